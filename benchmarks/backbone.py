@@ -5,7 +5,6 @@ It takes a GPU where there is one, at batch 16.
 
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +13,6 @@ import pandas as pd
 import torch
 from explicit_backbone import explicit_forward, whole_cube
 from harness import Comparison
-from torch.profiler import ProfilerActivity, profile
 
 from abideflow import MADCT4D, Scans
 from abideflow.config.models.madct4d import BackboneSettings
@@ -92,8 +90,11 @@ def step_comparison(grid, settings, batch):
     return Comparison("4D backbone step", size, "explicit scores and masks", ours, peer, steps_agree, 3)
 
 
-def disk_comparison(folder, batch, steps, grid=(61, 73, 61), **sizes):
-    """An epoch of the whole model at the paper's size, beside the same epoch on one batch that stays on the device."""
+def disk_comparison(folder, batch, steps, grid=(61, 73, 61), epochs=1, **sizes):
+    """The whole model at the paper's size, beside the same steps on one batch that stays on the device.
+
+    The first epoch reads the disk. Later ones find much of what they read in the page cache.
+    """
     count, scan, path = batch * steps, random_scan(grid), folder / "voxels.npy"
     np.save(path, np.broadcast_to(scan.values, (count, *scan.values.shape)))
     random, rows = np.random.default_rng(0), np.arange(count)
@@ -107,7 +108,7 @@ def disk_comparison(folder, batch, steps, grid=(61, 73, 61), **sizes):
         voxels = [ScanVoxels(values, scan.indices, scan.grid) for values in np.load(path, mmap_mode="r")]
         return Scans(series, pd.DataFrame({"tr": np.full(count, 2.0)}), voxels)
 
-    model = MADCT4D(epochs=1, batch_size=batch, training_windows=None, **sizes)
+    model = MADCT4D(epochs=epochs, patience=epochs, batch_size=batch, training_windows=None, **sizes)
     model.atlases_, model.classes_ = list(ATLASES), np.arange(2)
     model.prepare(on_disk(), rows % 2, Fold())
     network, resident = model.build().to(DEVICE), model.feed(on_disk(), DEVICE)(rows[:batch], random)
@@ -125,26 +126,15 @@ def disk_comparison(folder, batch, steps, grid=(61, 73, 61), **sizes):
 
     def trained(ours, peer):
         assert not ours.diverged and not peer.diverged
-        return f"GPU busy {busy_share(from_disk):.0%} of the time" if GPU else "losses finite"
+        return "losses finite"
 
     def from_device():
         return epoch(lambda *_: resident)
 
     if GPU:
         from_device()
-    size = f"{steps} steps of {batch} x {model.cube}³ x {model.clip_frames}, {DEVICE.type}"
+    size = f"{epochs} x {steps} steps of {batch} x {model.cube}³ x {model.clip_frames}, {DEVICE.type}"
     return Comparison("Clips from disk", size, "clips on the device", from_disk, from_device, trained, 0.9)
-
-
-def busy_share(work):
-    """The time that the GPU spends in kernels and copies, over the time that the work takes without a profiler."""
-    start = time.perf_counter()
-    work()
-    seconds = time.perf_counter() - start
-    with profile(activities=[ProfilerActivity.CUDA]) as trace:
-        work()
-    on_gpu = (event for event in trace.events() if event.device_type == torch.autograd.DeviceType.CUDA)
-    return sum(event.time_range.elapsed_us() for event in on_gpu) / 1e6 / seconds
 
 
 def comparisons() -> Iterator[Comparison]:

@@ -5,13 +5,16 @@ through a CUDA graph must give the plain loop's losses. The exit status is 1 if 
 """
 
 import argparse
+import logging.handlers
 import runpy
 import sys
 import tempfile
 import time
 import traceback
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import backbone
 import numpy as np
@@ -23,6 +26,8 @@ from abideflow import make_model
 from abideflow.config.models.base import NeuralSettings
 from abideflow.config.models.madct4d import BackboneSettings
 from abideflow.models.catalogue import CATALOGUE
+from abideflow.models.madct4d import pretraining
+from abideflow.models.training import loop
 
 TESTS = Path(__file__).parents[1] / "tests"
 NETWORKS = [name for name, entry in CATALOGUE.items() if issubclass(entry.settings, NeuralSettings)]
@@ -61,17 +66,41 @@ def same_as_cpu(name, scans, labels, settings):
 def same_through_a_graph(name, scans, labels, settings):
     if not make_model(name).capturable:
         return "not capturable: `cuda_graph` is ignored"
-    plain, graphed = (
-        losses_of(fitted(name, scans, labels, **settings, mixed_precision=False, cuda_graph=graph)[0])
-        for graph in (False, True)
+    return alike(
+        *(losses_of(fitted(name, scans, labels, **settings, cuda_graph=on)[0]) for on in (False, True))
     )
+
+
+def pretrained_through_a_graph(scans, sizes):
+    def losses(graph):
+        course = pretraining.Course(epochs=3, batch_size=8, learning_rate=1e-3, mask_ratio=0.5, seed=0)
+        with nullcontext() if graph else mock.patch.object(loop, "replayed", lambda step, *_: step):
+            progress = pretraining.pretrain(scans, BackboneSettings(**sizes), course, backbone.DEVICE)[1]
+        return np.array([[epoch["train_loss"]] for epoch in progress.history])
+
+    return alike(losses(False), losses(True))
+
+
+def alike(plain, graphed):
     gap = np.abs(plain - graphed).max()
     assert gap <= LOSS_TOLERANCE, f"losses differ by {gap:.1e}"
     return f"losses within {gap:.0e} of the plain loop's, over which they move by {np.ptp(plain[:, 0]):.0e}"
 
 
-def m3asd_fold(subjects, atlases, epochs, graph):
-    settings = CATALOGUE["m3asd"].settings.paper | {"epochs": epochs, "patience": epochs, "cuda_graph": graph}
+def epoch_seconds(name, scans, labels, settings):
+    """The quickest epoch with its validation, from the times of the loop's own log."""
+    logger, seconds = logging.getLogger(loop.__name__), []
+    logger.setLevel(logging.INFO)
+    for graph, epochs in ((False, 2), (True, 6))[: 1 + make_model(name).capturable]:
+        logger.addHandler(log := logging.handlers.BufferingHandler(10**6))
+        fitted(name, scans, labels, **settings | {"epochs": epochs, "patience": epochs, "cuda_graph": graph})
+        logger.removeHandler(log)
+        seconds.append(np.diff([record.created for record in log.buffer[-epochs:]]).min())
+    return f"{len(scans)} scans: " + " in a plain loop, ".join(f"{each:.3f} s" for each in seconds)
+
+
+def m3asd_fold(subjects, atlases, epochs):
+    settings = CATALOGUE["m3asd"].settings.paper | {"epochs": epochs, "patience": epochs}
     if backbone.GPU:
         torch.cuda.reset_peak_memory_stats()
     model, seconds = fitted("m3asd", *cohort(subjects, atlases), **settings)
@@ -86,26 +115,33 @@ def beside_peer(make, *arguments, **options):
 
 
 def rows(names, tiny, folder):
-    """A failed capture can spoil the GPU for the rest of the process, so the graphs come last."""
     planted = runpy.run_path(TESTS / "planted.py")["planted_scans"]
     small = {}
     for file in TESTS.glob("small/*.py") if tiny else ():
         small |= runpy.run_path(file)["SMALL"]
     scans, labels = planted(14, volumes=True) if tiny else planted(96, ATLASES, volumes=True)
-    brief = {"epochs": 2, "batch_size": 4} if tiny else {"epochs": 4, "batch_size": 16}
+    brief = {"epochs": 2, "batch_size": 4} if tiny else {"epochs": 5, "patience": 5, "batch_size": 16}
     cases = [(name, scans, labels, small.get(name, {}) | brief) for name in names]
     for case in cases:
         yield case[0], partial(same_as_cpu, *case)
+        yield f"{case[0]}, CUDA graph", partial(same_through_a_graph, *case)
+    yield "Pretraining, CUDA graph", partial(pretrained_through_a_graph, scans, SMALL_BACKBONE)
+    fold = (scans, labels) if tiny else planted(707, ATLASES)
+    for name in names:
+        if (published := CATALOGUE[name].settings.paper) and not make_model(name).needs.voxels:
+            settings = small[name] if tiny else published | {"pretraining_epochs": 0}
+            known = {key: settings[key] for key in settings.keys() & make_model(name).get_params()}
+            yield f"{name}, an epoch of `preset: paper`", partial(epoch_seconds, name, *fold, known)
     batch, grid, sizes = (1, (7, 8, 7), SMALL_BACKBONE) if tiny else (16, (61, 73, 61), {})
     step = partial(beside_peer, backbone.step_comparison, grid, BackboneSettings(**sizes), batch)
     yield "4D backbone step (target 3x)", step
     disk = partial(beside_peer, backbone.disk_comparison, folder, 2 if tiny else 16, 1 if tiny else 8, grid)
     yield "Clips from disk", partial(disk, **sizes)
-    fold = partial(m3asd_fold, *((12, {"aal": 12}, 2) if tiny else (707, ATLASES, 200)))
-    yield "M³ASD fold, plain loop", partial(fold, graph=False)
-    yield "M³ASD fold, CUDA graph (target 15 s)", partial(fold, graph=True)
-    for case in cases:
-        yield f"{case[0]}, CUDA graph", partial(same_through_a_graph, *case)
+    yield "Clips from disk, over several epochs", partial(disk, epochs=2 if tiny else 12, **sizes)
+    yield (
+        "M³ASD fold (target 15 s)",
+        partial(m3asd_fold, *((12, {"aal": 12}, 2) if tiny else (707, ATLASES, 200))),
+    )
 
 
 def main(arguments=None):

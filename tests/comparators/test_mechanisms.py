@@ -22,7 +22,7 @@ CASES = torch.tensor(LABELS == 1)
 
 @cache
 def briefly_fitted(name):
-    return make_model(name, **SMALL[name] | {"epochs": 1}).fit(SCANS, LABELS)
+    return make_model(name, **SMALL[name] | {"epochs": 1}, device="cpu").fit(SCANS, LABELS)
 
 
 def overlap_of_classes(network, inputs):
@@ -157,7 +157,7 @@ def test_silencing_a_component_changes_the_output(name, part):
     [("gbt", {"rank": 16}), ("dual_view_gt", {"neighbours": 0}), ("mcdgln", {"cutoff": 0.0})],
 )
 def test_switching_a_mechanism_off_changes_the_output(name, change):
-    changed = make_model(name, **SMALL[name] | {"epochs": 1} | change).fit(SCANS, LABELS)
+    changed = make_model(name, **SMALL[name] | {"epochs": 1} | change, device="cpu").fit(SCANS, LABELS)
     assert np.abs(changed.estimates(SCANS) - briefly_fitted(name).estimates(SCANS)).max() > 1e-6
 
 

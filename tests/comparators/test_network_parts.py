@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from planted import planted_scans
+from scipy.stats import zscore
 from sklearn.feature_selection import f_classif
 from small.comparators import SMALL
 
@@ -16,8 +17,8 @@ from abideflow.models.comparators.braingnn import RegionConvolution, top_k_loss
 from abideflow.models.comparators.cnn3d import cell_series, fingerprints, random_parcellation
 from abideflow.models.comparators.dual_view_gt import poly_loss, risk_variance
 from abideflow.models.comparators.fbnetgen import RecurrentGenerator
-from abideflow.models.comparators.gbt import LowRankAttention, geometry_loss
-from abideflow.models.comparators.generated import excerpt
+from abideflow.models.comparators.gbt import LowRankAttention, geometry_loss, orthonormal
+from abideflow.models.comparators.generated import excerpts
 from abideflow.models.comparators.layers import attention_weights
 from abideflow.models.comparators.made import strongest_edges
 from abideflow.models.comparators.mcdgln import EdgeConvolution
@@ -29,7 +30,7 @@ CPU = torch.device("cpu")
 
 
 def fitted(name, scans, labels, **changes):
-    return make_model(name, **SMALL[name] | {"epochs": 2} | changes).fit(scans, labels)
+    return make_model(name, **SMALL[name] | {"epochs": 2} | changes, device="cpu").fit(scans, labels)
 
 
 def test_cluster_centres_are_orthonormal_fixed_and_share_out_every_region():
@@ -47,6 +48,14 @@ def test_low_rank_attention_is_near_the_truncated_svd(rank):
     assert (torch.linalg.matrix_rank(approximation, rtol=1e-5) <= rank).all()
     least_error = torch.linalg.svdvals(weights)[..., rank:].norm()
     assert (approximation - weights).norm() <= 1.35 * least_error + 1e-4
+
+
+@pytest.mark.parametrize("rank", [0, 1, 4, 10])
+def test_orthonormal_rows_project_as_those_of_a_qr_do_however_few_directions_there_are(rank):
+    rows = torch.randn(50, 10, rank) * torch.logspace(0, -3, rank) @ torch.randn(50, rank, 200)
+    found, reference = orthonormal(rows), torch.linalg.qr(rows.mT).Q
+    torch.testing.assert_close(rows @ found.mT @ found, rows @ reference @ reference.mT, atol=1e-4, rtol=0)
+    assert torch.linalg.matrix_norm(found, 2).max() < 1.01
 
 
 def test_geometry_loss_is_zero_only_for_orthogonal_classes():
@@ -86,9 +95,17 @@ def test_generated_graph_is_symmetric_and_from_zero_to_one():
 
 
 def test_a_short_scan_repeats_to_fill_an_excerpt():
-    part = excerpt(np.random.default_rng(0).normal(size=(5, 3)), 10, np.random.default_rng(0))
-    np.testing.assert_array_equal(part[:, :5], part[:, 5:])
-    np.testing.assert_allclose(part.std(axis=1), 1, rtol=1e-5)
+    short, *long = excerpts(np.array([5, *[12] * 40]), 10, np.random.default_rng(0))
+    assert short.tolist() == [0, 1, 2, 3, 4] * 2
+    assert {tuple(each) for each in long} == {tuple(range(start, start + 10)) for start in range(3)}
+
+
+def test_a_graph_is_generated_from_each_regions_z_scores():
+    scans, labels = planted_scans(14)
+    model = fitted("rgtnet", scans, labels)
+    _, series = model.feed(scans, CPU)(np.array([3]), 0)
+    expected = zscore(scans.series(model.atlas)[3][: model.volumes])
+    np.testing.assert_allclose(series[0].T, expected, atol=1e-5)
 
 
 def test_sparse_readout_ignores_the_nodes_that_it_drops():

@@ -20,7 +20,7 @@ CPU, ROWS = torch.device("cpu"), np.arange(2)
 
 def fit(name, **changes):
     scans, labels = planted_scans(60, volumes=True)
-    return make_model(name, **SMALL[name] | changes).fit(scans, labels)
+    return make_model(name, **SMALL[name] | changes, device="cpu").fit(scans, labels)
 
 
 @pytest.fixture

@@ -13,7 +13,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from abideflow import make_model
 from abideflow.models.training import replay
+from abideflow.models.training.cutting import cutter, resident_cutter
 from abideflow.models.training.replay import tensors_in
+from abideflow.models.user.network import UserNetwork
 
 SMALL = comparators.SMALL | lead.SMALL | madct.SMALL
 PARTS_OF_MADCT4D = {"madct4d_dfc", "madct4d_voxel", "madct4d_fixed"}
@@ -28,7 +30,7 @@ CPU, BENCHMARKS = torch.device("cpu"), Path(__file__).parents[2] / "benchmarks"
 def test_a_recording_of_one_batch_serves_the_next(name):
     """Like a CUDA graph, a trace keeps the kernels and forgets the Python. It refuses to read a value."""
     model, random = (
-        make_model(name, **SMALL[name] | {"epochs": 1}).fit(SCANS, LABELS),
+        make_model(name, **SMALL[name] | {"epochs": 1}, device="cpu").fit(SCANS, LABELS),
         np.random.default_rng(0),
     )
     network, feed = model.fitted_network()[0].train().requires_grad_(False), model.feed(SCANS, CPU)
@@ -49,17 +51,48 @@ def test_a_recording_of_one_batch_serves_the_next(name):
     torch.testing.assert_close(*results)
 
 
-def test_replayed_steps_train_the_same_network(monkeypatch):
-    recordings = []
-    monkeypatch.setattr(replay, "record", lambda work, _: recordings.append(work) or work)
-    # Batches of 4 and of 3.
+@pytest.fixture
+def recordings(monkeypatch):
+    """The CPU records a step by doing it again, on the buffers that a graph would read."""
+    works = []
+    monkeypatch.setattr(replay, "WITH_GRAPHS", {"cpu", "cuda"})
+    monkeypatch.setattr(replay.Replayed, "record", lambda _, work: works.append(work) or work)
+    return works
+
+
+def test_replayed_steps_train_the_same_network(recordings):
+    # Batches of 4 and of 3, and one to validate.
     settings = SMALL["madct4d_dfc"] | {"epochs": 5, "batch_size": 4}
     scans, labels = SCANS.subset(np.arange(13)), LABELS[:13]
     plain, replayed = (
         make_model("madct4d_dfc", **settings, cuda_graph=graph).fit(scans, labels) for graph in (False, True)
     )
-    assert len(recordings) == 2
+    assert len(recordings) == 3
     np.testing.assert_array_equal(plain.estimates(SCANS), replayed.estimates(SCANS))
+
+
+def test_a_users_code_is_replayed_only_if_it_asks(recordings):
+    class Mine(type(make_model("bnt"))):
+        pass
+
+    class Willing(Mine):
+        capturable = True
+
+    Mine(**SMALL["bnt"]).fit(SCANS, LABELS)
+    assert not recordings and not UserNetwork().schedule().cuda_graph
+    Willing(**SMALL["bnt"]).fit(SCANS, LABELS)
+    assert recordings
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_windows_that_are_cut_where_the_series_are_held_equal_those_cut_from_memory(dtype):
+    random = np.random.default_rng(0)
+    series = [(1e4 + random.normal(size=(length, 6))).astype(dtype) for length in (30, 12, 21)]
+    series[1][:, 2] = 7.3
+    rows, volumes = np.array([2, 1, 1, 0]), random.integers(-3, 12, (4, 5, 9)).clip(-1)
+    found = resident_cutter(series, CPU)(rows, volumes)
+    torch.testing.assert_close(found, cutter(series, CPU)(rows, volumes))
+    assert not found[1:3, ..., 2].any()
 
 
 def test_the_gpu_command_prints_its_rows_and_fails_on_a_wrong_replay(tmp_path, monkeypatch, capsys):
@@ -68,7 +101,8 @@ def test_the_gpu_command_prints_its_rows_and_fails_on_a_wrong_replay(tmp_path, m
     monkeypatch.setattr("harness.best_time", lambda function, _: (1.0, function()))
     command = runpy.run_path(BENCHMARKS / "gpu.py")
     assert command["main"](["--tiny", "bnt", "cnng"]) == 0
-    assert capsys.readouterr().out.count("\n| ") == 9
-    monkeypatch.setattr(replay, "record", lambda work, _: cache(work))
+    assert capsys.readouterr().out.count("\n| ") == 11
+    monkeypatch.setattr(replay, "WITH_GRAPHS", {"cpu", "cuda"})
+    monkeypatch.setattr(replay.Replayed, "record", lambda _, work: cache(work))
     with pytest.raises(AssertionError, match="losses differ"):
         command["same_through_a_graph"]("aimafe", SCANS, LABELS, SMALL["aimafe"] | {"batch_size": 4})

@@ -183,6 +183,6 @@ def test_one_record_adds_a_model_to_planning_fitting_export_and_the_reference(tm
         assert '"part": "centroid"' in Path("model/model.json").read_text()
         print(load_model("model").model.score(*planted_scans(40, seed=1)))
     """
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     accuracy = subprocess.check_output([sys.executable, "-c", dedent(program)], cwd=tmp_path, env=environment)
     assert float(accuracy) > 0.9

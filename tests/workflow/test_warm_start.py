@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from subprocess import CalledProcessError
 
 import pytest
+import torch
 
-from abideflow.study.running.warm.client import run_forked
+from abideflow.study.running.warm.client import forks_have_gpus, run_forked
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Jobs are forked on Linux alone.")
 
@@ -37,6 +38,10 @@ def test_a_job_that_does_not_reach_its_end_fails_alone(run, code):
     with pytest.raises(CalledProcessError):
         run(code)
     run("sys.exit(0)")
+
+
+def test_a_job_is_forked_for_a_gpu_only_where_a_fork_can_start_one():
+    assert forks_have_gpus(("torch", "abideflow.models.m3asd.model")) == torch.cuda.is_available()
 
 
 def test_jobs_run_side_by_side(run, tmp_path):

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -52,13 +54,20 @@ def batch_units(series: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
     cut = np.empty((*rows.shape, series[0].shape[1]), series[0].dtype)
     for out, scan, own in zip(cut, series, np.where(missing, anchors, rows), strict=True):
         scan.take(own, axis=0, out=out, mode="clip")
-    # Less one of its own volumes, a flat region is exactly zero, and so are the missing rows.
     cut -= np.stack([scan[own] for scan, own in zip(series, anchors, strict=True)])
-    units, kept = cut.astype(np.float32, copy=False), (~missing).astype(np.float32)[..., None]
+    return as_units(cut, missing, np)
+
+
+def as_units(cut: Any, missing: Any, library: ModuleType) -> Any:
+    """`cut` is each window less one of its own volumes, so that a flat region is exactly zero, as missing rows are.
+
+    `library` is NumPy or PyTorch, whichever the arrays belong to.
+    """
+    units, kept = (library.asarray(each, dtype=library.float32) for each in (cut, ~missing[..., None]))
     units -= kept.swapaxes(-1, -2) @ units / kept.sum(axis=-2, keepdims=True)
     units[missing] = 0
-    squares = np.einsum("swtr,swtr->swr", units, units)[:, :, None]
-    units *= 1 / np.sqrt(np.where(squares > 0, squares, 1))
+    squares = library.einsum("swtr,swtr->swr", units, units)[:, :, None]
+    units *= 1 / library.sqrt(library.where(squares > 0, squares, 1))
     return units
 
 

@@ -125,5 +125,5 @@ class NeuralSettings(ModelSettings):
     averaging: Fraction = 0.0
     tempered: bool = False  # damp overconfident logits by a factor chosen on the inner split
     mixed_precision: bool = True
-    cuda_graph: bool = False  # replay each step as one launch on a GPU; benchmarks/gpu.py checks it
+    cuda_graph: bool = True  # on a GPU, replay each step as one launch
     device: str = "auto"

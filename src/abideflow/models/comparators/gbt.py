@@ -25,9 +25,19 @@ class LowRankAttention(SelfAttention):
         weights = attention_weights(queries, keys)
         with torch.no_grad():
             # Thin factors go on the left, where the product is several times faster.
-            right = torch.linalg.qr((self.probe.T.expand(*weights.shape[:2], -1, -1) @ weights).mT.float()).Q
-            left = torch.linalg.qr((right.mT @ weights.mT).mT.float()).Q
-        return left @ (left.mT @ weights @ values)
+            right = orthonormal(self.probe.T.expand(*weights.shape[:2], -1, -1) @ weights)
+            left = orthonormal(right @ weights.mT)
+        return left.mT @ (left @ weights @ values)
+
+
+def orthonormal(rows: Tensor) -> Tensor:
+    """Rows with the same span, by Cholesky's method: on a GPU, torch's QR takes the matrices one by one."""
+    rows = rows.double()
+    gram = rows @ rows.mT
+    diagonal = gram.diagonal(0, -2, -1)
+    # Directions too weak for single precision fade out, where they would have no factor.
+    diagonal += 1e-13 * diagonal.sum(-1, keepdim=True) + 1e-30
+    return torch.linalg.solve_triangular(torch.linalg.cholesky_ex(gram).L, rows, upper=False).float()
 
 
 def geometry_loss(embeddings: Tensor, labels: Tensor) -> Tensor:
@@ -41,7 +51,7 @@ def geometry_loss(embeddings: Tensor, labels: Tensor) -> Tensor:
 
 
 class GBT(GBTSettings, TransformerModel):
-    capturable = False  # the decompositions wait for the GPU
+    capturable = False  # the singular values wait for the GPU
 
     def attention(self) -> nn.Module:
         return LowRankAttention(self.regions, HEADS, self.attention_width, self.rank)

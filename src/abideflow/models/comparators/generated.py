@@ -7,21 +7,20 @@ import torch
 from torch import Tensor, nn
 
 from abideflow.config.models.comparators import GeneratedGraphSettings
-from abideflow.connectivity.static import unit_columns
 from abideflow.data.series.censoring import unbroken
 from abideflow.models.comparators.connectome import ConnectomeModel
 from abideflow.models.comparators.losses import class_scatter, mixup
 from abideflow.models.inputs.scans import Scans
-from abideflow.models.training.device import to_device
+from abideflow.models.training.cutting import cutter
 from abideflow.models.training.neural import Feed
 
 EMBEDDING = 8
 
 
-def excerpt(series: np.ndarray, volumes: int, draw: np.random.Generator | int) -> np.ndarray:
-    """(regions, volumes) z-scores from a random start, or in scoring from the first. A short scan repeats."""
-    start = 0 if isinstance(draw, int) else draw.integers(max(len(series) - volumes, 0) + 1)
-    return unit_columns(series.take(start + np.arange(volumes), axis=0, mode="wrap")).T * volumes**0.5
+def excerpts(lengths: np.ndarray, volumes: int, draw: np.random.Generator | int) -> np.ndarray:
+    """Each scan's volumes from a random start, or in scoring from the first. A short scan repeats."""
+    starts = 0 if isinstance(draw, int) else draw.integers((lengths - volumes).clip(0) + 1)[:, None]
+    return (starts + np.arange(volumes)) % lengths[:, None]
 
 
 class GraphLayer(nn.Module):
@@ -51,10 +50,11 @@ class GeneratedGraphModel(GeneratedGraphSettings, ConnectomeModel):
     def feed(self, scans: Scans, device: torch.device) -> Feed:
         nodes = super().feed(scans, device)
         series = list(map(unbroken, scans.series(self.atlas), scans.censored, scans.names))
+        cut, lengths = cutter(series, device), np.array([*map(len, series)])
 
         def batch(rows: np.ndarray, draw: np.random.Generator | int) -> tuple[Tensor, ...]:
-            excerpts = np.stack([excerpt(series[row], self.volumes, draw) for row in rows])
-            return *nodes(rows, draw), to_device(excerpts, device)
+            units = cut(rows, excerpts(lengths[rows], self.volumes, draw)[:, None])
+            return *nodes(rows, draw), (units[:, 0].mT * self.volumes**0.5).contiguous()
 
         return batch
 

@@ -79,8 +79,7 @@ def pretrain(
         with precision(device, mixed=True):
             return network.loss(batch, course.mask_ratio)
 
-    schedule = Schedule(
-        course.epochs, course.batch_size, course.learning_rate, WEIGHT_DECAY, seed=course.seed, from_disk=True
-    )
+    steps = (course.epochs, course.batch_size, course.learning_rate, WEIGHT_DECAY)
+    schedule = Schedule(*steps, seed=course.seed, from_disk=True, cuda_graph=True)
     progress = train(network, np.arange(len(scans)), load, loss, schedule, checkpoint=checkpoint)
     return network.backbone, progress

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from abideflow.connectivity.windows import batch_units, place_windows
+from abideflow.connectivity.windows import place_windows
 from abideflow.models.inputs.scans import Scans
+from abideflow.models.training.cutting import Cut, cutter
 from abideflow.models.training.device import to_device
 
 
@@ -33,6 +34,7 @@ class Segments:
         self.windows = [place_windows(rows, tr, length, step, *rest) for rows, tr, *rest in about]
         self._size = max(windows.size for windows in self.windows)
         self._steps_in_window = ceil(length / step)
+        self._cutters: dict[torch.device, list[Cut]] = {}
 
     def last_start(self, count: int) -> np.ndarray:
         """Each scan's last window at which a run of `count` can start. Only a scan with fewer is padded."""
@@ -55,7 +57,9 @@ class Segments:
         """`Run.units` of the windows that `which` names for each of these scans."""
         pairs = zip(rows, which, strict=True)
         volumes = np.stack([self.windows[row].window_rows(own, self._size) for row, own in pairs])
-        return [to_device(batch_units([each[row] for row in rows], volumes), device) for each in self._series]
+        if device not in self._cutters:
+            self._cutters[device] = [cutter(series, device) for series in self._series]
+        return [cut(rows, volumes) for cut in self._cutters[device]]
 
     def mean_windows(self) -> list[np.ndarray]:
         """Each atlas's mean matrix over windows that do not overlap. Every scan counts the same."""

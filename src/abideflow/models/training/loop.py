@@ -16,7 +16,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from abideflow.files import atomic
 from abideflow.models.training.prefetch import read_ahead
-from abideflow.models.training.replay import Replayed, Step
+from abideflow.models.training.replay import Step, replayed
 
 CHECKPOINT_SECONDS = 30.0
 # The scans in an epoch on ABIDE I, for which the defaults were set. Before that many a network has hardly moved.
@@ -97,14 +97,15 @@ def train(
         schedule.learning_rate,
         weight_decay=schedule.weight_decay,
         fused=True,
-        capturable=schedule.cuda_graph and device.type == "cuda",
+        capturable=device.type == "cuda",
     )
     average = [parameter.detach().clone() for parameter in parameters] if schedule.averaging else []
     progress, best = Progress(), snapshot(network)
     if checkpoint and checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
         network.load_state_dict(saved["network"])
-        optimiser.load_state_dict(saved["optimiser"])
+        # Its options stay as they are: the run may have stopped on another kind of device.
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": saved["optimiser"]["state"]})
         progress, best, average = Progress(**saved["progress"]), saved["best"], saved["average"]
 
     def descend(*batch: Any) -> Tensor:
@@ -114,7 +115,7 @@ def train(
         optimiser.step()
         return value.detach()
 
-    step = Replayed(descend) if schedule.cuda_graph else descend
+    step = replayed(descend, device, schedule.cuda_graph)
     batches, saved_at = schedule.batches(len(rows)), time.monotonic()
     while (epoch := len(progress.history) + 1) <= schedule.epochs and not progress.stalled(schedule):
         random = np.random.default_rng([schedule.seed, epoch])
@@ -160,9 +161,10 @@ def snapshot(network: nn.Module) -> dict[str, Tensor]:
 
 @contextmanager
 def _swapped(parameters: list[Tensor], values: list[Tensor]) -> Iterator[None]:
-    own = [parameter.data for parameter in parameters]
+    """By copying, since graphs and cuDNN's recurrent layers count on the weights staying where they are."""
+    own = [parameter.detach().clone() for parameter in parameters[: len(values)]]
     for parameter, value in zip(parameters, values, strict=False):
-        parameter.data = value
+        parameter.data.copy_(value)
     yield
-    for parameter, value in zip(parameters, own, strict=True):
-        parameter.data = value
+    for parameter, value in zip(parameters, own, strict=False):
+        parameter.data.copy_(value)

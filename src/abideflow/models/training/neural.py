@@ -16,6 +16,7 @@ from abideflow.models.inputs.borrowing import Cohorts
 from abideflow.models.inputs.scans import Scans
 from abideflow.models.training.device import choose_device, precision, to_device
 from abideflow.models.training.loop import Schedule, seeded, train
+from abideflow.models.training.replay import replayed
 from abideflow.models.training.tuning import best_of
 
 # The network's arguments for these rows. In training the second argument draws clips and augmentations;
@@ -27,7 +28,13 @@ DAMPINGS = 0.8 ** np.arange(12)
 class NeuralModel(NeuralSettings, Model):
     """The network returns `coding.width` outputs a scan, or (outputs, penalty)."""
 
-    capturable: ClassVar[bool] = True  # the loss never waits for the device, so a CUDA graph can hold it
+    capturable: ClassVar[bool] = True  # the network and its loss never wait for the device
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # A CUDA graph forgets all that Python does in a step, which a user's code may count on.
+        if not cls.__module__.startswith("abideflow."):
+            cls.capturable = vars(cls).get("capturable", False)
 
     def prepare(self, scans: Scans, labels: np.ndarray, fold: Fold) -> None:
         """Fit whatever the inputs need, such as a mean. It is handed the inner training scans only."""
@@ -85,15 +92,18 @@ class NeuralModel(NeuralSettings, Model):
                 return self.loss(network, inputs, targets)
 
         cohorts = Cohorts.of(scans.table.iloc[held_out])
+        # A limit that the user set is kept.
+        schedule = self.schedule().for_cohort(len(rows), stretch_epochs=self.epochs == type(self).epochs)
+        forward = replayed(
+            lambda *inputs: _outputs_and_penalty(network(*inputs))[0], device, schedule.cuda_graph
+        )
 
         def validate() -> dict[str, float]:
             with precision(device, self.mixed_precision):
                 return self._validation_scores(
-                    self.outputs(network, feed, held_out), labels[held_out], cohorts
+                    self.outputs(forward, feed, held_out), labels[held_out], cohorts
                 )
 
-        # A limit that the user set is kept.
-        schedule = self.schedule().for_cohort(len(rows), stretch_epochs=self.epochs == type(self).epochs)
         fit = partial(train, network, rows, load, loss, validate=validate)
         progress, trials = best_of(fit, network, schedule, self.tune or {}, fold.checkpoint)
         self.weights_ = {key: value.cpu().numpy() for key, value in network.state_dict().items()}
@@ -123,7 +133,7 @@ class NeuralModel(NeuralSettings, Model):
         return (rows[start : start + self.batch_size] for start in range(0, len(rows), self.batch_size))
 
     @torch.no_grad()
-    def outputs(self, network: nn.Module, feed: Feed, rows: np.ndarray) -> np.ndarray:
+    def outputs(self, network: Callable[..., Any], feed: Feed, rows: np.ndarray) -> np.ndarray:
         """(scans, *coding.shape), averaged over each scan's clips."""
         clips = [
             torch.cat([_outputs_and_penalty(network(*feed(batch, clip)))[0] for batch in self.batches(rows)])

@@ -1,4 +1,4 @@
-"""Runs a training step as a CUDA graph, so that its hundreds of small kernels cost one launch."""
+"""Runs a network's step as a CUDA graph, so that its hundreds of small kernels cost one launch."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,6 +10,11 @@ from torch import Tensor
 Step = Callable[..., Tensor]
 Work = Callable[[], Tensor]
 WARM_UP_STEPS = 3  # which load the kernels and make the optimiser's state
+WITH_GRAPHS = {"cuda"}
+
+
+def replayed(step: Step, device: torch.device, wanted: bool) -> Step:
+    return Replayed(step) if wanted and device.type in WITH_GRAPHS else step
 
 
 class Replayed:
@@ -19,6 +24,7 @@ class Replayed:
         self._step = step
         self._calls: Counter[tuple[Any, ...]] = Counter()
         self._recorded: dict[tuple[Any, ...], tuple[list[Tensor], Work]] = {}
+        self._pool: Any = None
 
     def __call__(self, *arguments: Any) -> Tensor:
         given = list(tensors_in(arguments))
@@ -28,27 +34,24 @@ class Replayed:
             return self._step(*arguments)
         if shapes not in self._recorded:
             own = _cloned(arguments)
-            self._recorded[shapes] = list(tensors_in(own)), record(lambda: self._step(*own), given[0].device)
+            self._recorded[shapes] = list(tensors_in(own)), self.record(lambda: self._step(*own))
         buffers, replay = self._recorded[shapes]
         for buffer, values in zip(buffers, given, strict=True):
             buffer.copy_(values)
         return replay()
 
+    def record(self, work: Work) -> Work:
+        graph = torch.cuda.CUDAGraph()
+        # The thread that reads ahead goes on copying meanwhile.
+        with torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):
+            result = work()
+        self._pool = graph.pool()  # The shapes take turns, so they can share their memory.
 
-def record(work: Work, device: torch.device) -> Work:
-    """A CPU has no graphs, and simply does the work again."""
-    if device.type != "cuda":
-        return work
-    graph = torch.cuda.CUDAGraph()
-    # The thread that reads ahead goes on copying meanwhile.
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-        result = work()
+        def replay() -> Tensor:
+            graph.replay()
+            return result.clone()
 
-    def replay() -> Tensor:
-        graph.replay()
-        return result
-
-    return replay
+        return replay
 
 
 def tensors_in(nested: Any) -> Iterator[Tensor]:

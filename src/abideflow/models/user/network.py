@@ -28,6 +28,7 @@ EXPECTED = {
 class UserNetwork(NeuralModel):
     uses: ClassVar[tuple[str, ...]] = ("connectivity", "one_atlas")
     centres_cohorts = True  # the `UserModel` around it has
+    capturable = False  # the module is the user's
     mixed_precision = False
 
     module: str = ""

@@ -47,10 +47,8 @@ class Supervisor:
         slots = cores if self.workflow.local_exec else self.workflow.resource_settings.nodes
         logger.info("%d jobs to run.", len(steps), extra={"progress": Progress(steps, slots or 1)})
         if SUPPORTED and self.workflow.local_exec:
-            # CUDA does not survive a fork and an import may wake it, so a job that may use a GPU starts as usual.
             jobs = [job for job in chain(*dag.toposorted(set(dag.needrun_jobs()))) if job.is_script]
-            on_cpu = [job for job in jobs if not (self.plan.on_gpu and "gpu" in job.rule.resources)]
-            fork_jobs({dag.jobid(job): self._modules_of(job) for job in on_cpu})
+            fork_jobs({dag.jobid(job): self._modules_of(job) for job in jobs})
 
     def _modules_of(self, job: Any) -> list[str]:
         modules = [*imports_of(Path(str(job.rule.basedir), job.rule.script))]

@@ -28,17 +28,29 @@ def imports_of(script: Path) -> list[str]:
 def fork_jobs(modules: Mapping[int, list[str]]) -> None:
     """`modules` are what these jobs import, by id and in the order in which they are likely to run."""
     server, requests = launched()
-    requests.send((list(dict.fromkeys(chain(*modules.values()))), None))
+    every_module = tuple(dict.fromkeys(chain(*modules.values())))
+    requests.send((every_module, None))
     usual = PythonScript.execute_script
 
     def execute(job: Any, fname: str, edit: bool = False) -> None:
         elsewhere = job.conda_env or job.container_img or job.env_modules or job.shadow_dir
+        elsewhere = elsewhere or (job.resources.get("gpu") and not forks_have_gpus(every_module))
         if elsewhere or job.jobid not in modules or server.poll() is not None:
             return usual(job, fname, edit)
         variables = {"TMPDIR": folder} if (folder := job.resources.get("tmpdir")) else {}
         return run_forked(fname, modules[job.jobid], job.threads, variables, job.bench_record)
 
     PythonScript.execute_script = execute
+
+
+@cache
+def forks_have_gpus(modules: tuple[str, ...]) -> bool:
+    """CUDA does not survive a fork, and an import may have woken it."""
+    try:
+        run_forked(str(Path(__file__).with_name("gpu_trial.py")), list(modules), 1, {})
+    except CalledProcessError:
+        return False
+    return True
 
 
 def run_forked(

@@ -25,6 +25,8 @@ THREAD_VARIABLES = [f"{library}_NUM_THREADS" for library in ("OMP", "GOTO", "OPE
 ALLOCATOR = {
     "GLIBC_TUNABLES": f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**27}"
 }
+# An import that asks whether there is a GPU then leaves CUDA for the jobs to start.
+ASLEEP = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 
 @cache
@@ -32,7 +34,7 @@ def launched() -> tuple[subprocess.Popen[bytes], Connection]:
     """This process's server, and the way to it. It ends with this process."""
     ours, theirs = Pipe()
     # One thread for each library, as a fork keeps no other.
-    variables = ALLOCATOR | os.environ | dict.fromkeys(THREAD_VARIABLES, "1")
+    variables = ALLOCATOR | ASLEEP | os.environ | dict.fromkeys(THREAD_VARIABLES, "1")
     with theirs:
         command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
         server = subprocess.Popen(command, env=variables, pass_fds=[theirs.fileno()])
