@@ -109,6 +109,16 @@ def test_the_help_lists_every_named_target():
     assert {name for name, body in bodies if "    output:" not in body} == set(TARGETS)
 
 
+def test_every_named_target_can_be_planned(tmp_path, abideflow):
+    (tmp_path / "ABIDEII_Composite_Phenotypic.csv").write_text("SUB_ID,SITE_ID\n29006,ABIDEII-BNI_1\n")
+    closed = "http://127.0.0.1:9"
+    hosts = (f"mirror={closed}", f"pretraining={{fmriprep: '{closed}', rawdata: '{closed}'}}")
+    few = ("models=best,m3asd,madct4d", "protocols=cv", "experiments=m3asd_table1")
+    config = ("--configfile", ROOT / "config/full.yaml", "--config", *hosts, *few)
+    jobs = abideflow(tmp_path, "run", *TARGETS.keys() - {"experiments"}, "-n", "--quiet", "rules", *config)
+    assert TARGETS.keys() - {"experiments"} <= set(re.findall(r"^(\w+) +1$", jobs, re.MULTILINE))
+
+
 def test_a_config_file_adds_to_the_studys_own(tmp_path, abideflow, small_study, monkeypatch, capsys):
     (small_study / "more.yaml").write_text("models: [site_only]\nwindows: {step: 2}\n")
     (small_study / "most.yaml").write_text("protocols: [loso]\n")

@@ -146,9 +146,10 @@ rule splits:
 rule lowrank:
     input:
         lambda wildcards: [
-            subspace_files(plan.model(name), protocol, repeat)
+            file
             for name, protocol in plan.runs
             for repeat in plan.repeats(protocol)
+            for file in subspace_files(plan.model(name), protocol, repeat)
         ],
 
 
