@@ -8,6 +8,7 @@ from scipy.stats import zscore
 from sklearn.feature_selection import f_classif
 from small.comparators import SMALL
 
+from abideflow.data.targets import TwoGroups
 from abideflow.data.voxels import ScanVoxels
 from abideflow.errors import InputError
 from abideflow.models.base import Fold
@@ -164,7 +165,7 @@ def test_aimafe_decides_by_the_majority_of_atlases():
 def test_made_selects_scikit_learns_best_f_scores():
     scans, labels = planted_scans(30)
     edges = scans.connectivity("fine")
-    assert set(strongest_edges(edges, labels, 0.25, "two_groups")) == set(
+    assert set(strongest_edges(edges, labels, 0.25, TwoGroups())) == set(
         np.argsort(-f_classif(edges, labels)[0])[:30]
     )
 
@@ -175,7 +176,7 @@ def test_made_selects_edges_without_the_validation_scans():
     model = make_model("made", **SMALL["made"] | {"epochs": 1}).fit(
         scans, labels, Fold(validation=validation)
     )
-    expected = strongest_edges(scans.connectivity("fine")[10:], labels[10:], model.selected, "two_groups")
+    expected = strongest_edges(scans.connectivity("fine")[10:], labels[10:], model.selected, TwoGroups())
     np.testing.assert_array_equal(model.selected_["fine"], expected)
     assert sum(model.details()["votes"].values()) == pytest.approx(1)
 

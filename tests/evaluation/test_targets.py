@@ -1,8 +1,12 @@
 """Several groups and a number, from the config to metrics.tsv."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from planted import planted_scans
@@ -12,7 +16,7 @@ from sklearn import metrics as reference
 from sklearn.model_selection import cross_val_score
 
 from abideflow.config.schema import parse_config
-from abideflow.config.targets import Target
+from abideflow.config.targets import EVERY_KIND, Target
 from abideflow.data.targets import coding_of, target_of
 from abideflow.errors import InputError
 from abideflow.evaluation.chance import permutation
@@ -70,7 +74,6 @@ def test_values_alone_settle_the_kind(y, kind):
 
 @pytest.mark.parametrize("target", [Target(), GROUPS, NUMBER], ids=lambda target: target.kind)
 def test_the_loss_is_torchs_and_what_is_wanted_links_back_to_the_labels(target):
-    torch = pytest.importorskip("torch")
     labels = np.arange(30) % {"two_groups": 2, "several_groups": 3, "number": 30}[target.kind]
     coding = coding_of(target, labels)
     outputs = np.random.default_rng(0).normal(size=(30, *coding.shape))
@@ -195,3 +198,23 @@ def test_a_model_tells_its_task_from_y_and_suits_scikit_learns_scorers():
     assert set(model.fit(series, names).predict(series)) <= {"a", "b", "c"}
     with pytest.raises(InputError, match="a number, which the model 'Model' cannot learn"):
         Model().fit(series, ages)
+
+
+@pytest.mark.parametrize("target", [Target(), GROUPS, NUMBER], ids=lambda target: target.kind)
+def test_a_vote_of_tensors_averages_the_members_estimates(target):
+    coding = coding_of(target, np.array([3.0, 9.0]))
+    members, votes = np.random.default_rng(0).normal(size=(6, 2, coding.width)), np.array([0.25, 0.75])
+    mean = (coding.link(members) * votes[:, None]).sum(axis=1)
+    voted = coding.vote(torch.tensor(members), torch.tensor(votes)).numpy()
+    np.testing.assert_allclose(coding.link(voted), mean)
+    np.testing.assert_allclose(coding.link(coding.unlink(mean)), mean)
+
+
+def test_a_kind_of_target_is_named_by_its_records_alone():
+    root, names = Path(__file__).parents[2], re.compile(r'(?<!dtypes\()"(' + "|".join(EVERY_KIND) + ')"')
+    files = [*root.glob("src/**/*.py"), *root.glob("workflow/*/*.smk"), *root.glob("workflow/*/*.py")]
+    naming = {file: {*names.findall(file.read_text())} for file in files if names.search(file.read_text())}
+    listed = (root / "CONTRIBUTING.md").read_text()
+    for file, kinds in naming.items():
+        assert f"`{file.relative_to(root / 'src/abideflow')}`" in listed and kinds == {*EVERY_KIND}
+    assert naming

@@ -1,12 +1,13 @@
 # Models again on shuffled labels: permutation tests, the leakage audit, and what the usual mistakes would add.
 
+from abideflow.config.targets import TWO_GROUPS_ONLY
 from abideflow.study.fits import refits
 from abideflow.study.running.resources import fit_memory, fit_minutes, fit_threads
 
 REFITTED = refits.for_audit(plan)
 PERMUTED = plan.audited if plan.config.audit.shuffles >= refits.FEWEST_SHUFFLES else []
 # The mistakes are those of the literature on cases and controls.
-WITH_MISTAKES = plan.config.predicts.kind == "two_groups"
+WITH_MISTAKES = plan.config.predicts.kind in TWO_GROUPS_ONLY
 
 
 rule permute:

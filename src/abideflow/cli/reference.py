@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from abideflow.config.cohorts import Source
 from abideflow.config.models.base import ModelSettings
 from abideflow.config.schema import Config
-from abideflow.config.targets import IN_WORDS
+from abideflow.config.targets import KINDS
 from abideflow.models.catalogue import CATALOGUE
 from abideflow.study.models import RUN_SETTINGS, Choices
 
@@ -74,7 +74,7 @@ def _model_rows() -> Iterator[str]:
             for key, value in defaults.items()
             if key not in (*RUN_SETTINGS, *ModelSettings.setting_names())
         }
-        learns = ", ".join(IN_WORDS[kind] for kind in entry.settings.learns)
+        learns = ", ".join(KINDS[kind].words for kind in entry.settings.learns)
         yield f"| `{name}` | {entry.title} | {learns} | {_listed(own)} | {_listed(entry.settings.paper)} |"
 
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from abideflow.config.base import Settings
 from abideflow.config.diagnoses import is_code, meaning, spelling
-from abideflow.config.targets import DIAGNOSIS, MOST_GROUPS, Target
+from abideflow.config.targets import MOST_GROUPS, Target
 from abideflow.errors import InputError
 
 SEXES = dict.fromkeys(("m", "male", "man", "boy"), "M") | dict.fromkeys(("f", "female", "woman", "girl"), "F")
@@ -106,11 +106,7 @@ class TableSettings(Settings):
 
     @property
     def predicts(self) -> Target:
-        column = self.target or DIAGNOSIS
-        if self.groups:
-            return Target("several_groups", column, tuple(self.group_values))
-        two = self.positive or self.negative or column == DIAGNOSIS
-        return Target("two_groups" if two else "number", column)
+        return Target.of_config(self.target, self.group_values, bool(self.positive or self.negative))
 
     @property
     def conditions(self) -> dict[str, list[str] | Bounds]:
@@ -135,7 +131,7 @@ class TableSettings(Settings):
         if other.predicts.kind != main.predicts.kind or {*other.group_values} != {*main.group_values}:
             raise InputError(f"`{key}` must predict what the main cohort does. Give it the same groups.")
         ours, theirs = main._sides(), other._sides()
-        if main.predicts.kind == "two_groups" and (swapped := ours[0] & theirs[1] | ours[1] & theirs[0]):
+        if swapped := ours[0] & theirs[1] | ours[1] & theirs[0]:
             raise InputError(
                 f"'{min(swapped)}' has one label in the main cohort and the other in `{key}`, which would invert "
                 "the scores. Make their `positive` and `negative` agree."

@@ -1,21 +1,55 @@
 """What a study predicts: one of two groups, one of several groups, or a number.
 
-This is what the config and the planning know of it. `data.targets` says how each kind is split and learnt, and
-`evaluation.targets` how it is scored.
+This is what the config and the planning know of it. CONTRIBUTING.md lists the kind's record in each higher layer.
+No other code names a kind.
 """
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from abideflow.errors import InputError
 
 Kind = Literal["two_groups", "several_groups", "number"]
 EVERY_KIND: tuple[Kind, ...] = get_args(Kind)
-IN_WORDS: dict[Kind, str] = {
-    "two_groups": "two groups",
-    "several_groups": "three or more groups",
-    "number": "a number",
+GROUPS_ONLY: tuple[Kind, ...] = ("two_groups", "several_groups")
+TWO_GROUPS_ONLY: tuple[Kind, ...] = ("two_groups",)
+NUMBER_ONLY: tuple[Kind, ...] = ("number",)
+
+
+class Traits(NamedTuple):
+    words: str
+    truth: str  # the column of predictions.tsv that holds the right answer
+    outputs: str  # what a user's network returns
+    estimate: str = "probability"  # the column that holds a model's answer, unless each group has its own
+    limits: tuple[float, ...] = (0, 1)  # of an estimate
+    headline: str = "auc"  # the column of metrics.tsv by which models are ranked and tested
+    classes: tuple[str, ...] = ()  # for messages, unless the groups have names
+    fewest: int = 0  # of each class, for cross-validation on however few folds
+    estimator: str = "a classifier with `predict_proba` or `decision_function`"
+    continuous: bool = False  # labels are measurements, and not the places of groups
+
+
+KINDS: dict[Kind, Traits] = {
+    "two_groups": Traits(
+        "two groups",
+        "label",
+        "one logit a scan, or one for each of the two classes",
+        classes=("controls", "cases"),
+    ),
+    "several_groups": Traits("three or more groups", "group", "one logit for each group"),
+    "number": Traits(
+        "a number",
+        "target",
+        "one value a scan, which is trained towards the target's z-score",
+        estimate="prediction",
+        limits=(),
+        headline="r",
+        classes=("people",),
+        fewest=6,  # or a training set has no inner split to spare
+        estimator="a regressor",
+        continuous=True,
+    ),
 }
 DIAGNOSIS = "diagnosis"
 MOST_GROUPS = 12
@@ -39,34 +73,51 @@ class Target:
         groups = tuple(name.removeprefix(PROBABILITY_OF) for name in names if name.startswith(PROBABILITY_OF))
         return cls("several_groups", "group", groups) if groups else cls()
 
+    @classmethod
+    def of_config(cls, column: str | None, groups: Iterable[str], has_sides: bool) -> Self:
+        """A column other than the diagnosis is a number, unless the config names its groups or its sides."""
+        column, groups = column or DIAGNOSIS, tuple(groups)
+        two = has_sides or column == DIAGNOSIS
+        return cls("several_groups" if groups else "two_groups" if two else "number", column, groups)
+
+    @property
+    def traits(self) -> Traits:
+        return KINDS[self.kind]
+
     @property
     def truth(self) -> str:
-        """The column of predictions.tsv that holds the right answer."""
-        return {"two_groups": "label", "several_groups": "group", "number": "target"}[self.kind]
+        return self.traits.truth
+
+    @property
+    def headline(self) -> str:
+        return self.traits.headline
+
+    @property
+    def continuous(self) -> bool:
+        return self.traits.continuous
 
     @property
     def estimates(self) -> list[str]:
         """The columns that hold a model's answer, in predictions.tsv and in each fold's file."""
-        if self.kind == "number":
-            return ["prediction"]
-        return [PROBABILITY_OF + group for group in self.groups] or ["probability"]
+        return [PROBABILITY_OF + group for group in self.groups] or [self.traits.estimate]
 
     @property
     def classes(self) -> list[str]:
         """For messages, by label: those of whom every fold needs some. A number has one class, everybody."""
-        if self.kind == "number":
-            return ["people"]
-        return [f"of group '{group}'" for group in self.groups] or ["controls", "cases"]
+        return [f"of group '{group}'" for group in self.groups] or [*self.traits.classes]
+
+    def class_of(self, labels: Any) -> Any:
+        """Each label's place in `classes`. An unknown one stays NaN."""
+        return 0 * labels if self.continuous else labels
 
     @property
-    def headline(self) -> str:
-        """The column of metrics.tsv by which models are ranked and tested."""
-        return "r" if self.kind == "number" else "auc"
+    def label_type(self) -> type:
+        return float if self.continuous else int
 
     def require(self, model: str, learns: Collection[Kind]) -> None:
         if self.kind not in learns:
             raise InputError(
-                f"This study predicts {IN_WORDS[self.kind]}, which the model '{model}' cannot learn. "
+                f"This study predicts {self.traits.words}, which the model '{model}' cannot learn. "
                 "Choose another model, such as `tangent`."
             )
 

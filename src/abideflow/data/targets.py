@@ -11,19 +11,27 @@ A model computes `outputs` of shape (scans, *coding.shape), and `coding.link` ma
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from abideflow.config.targets import MOST_GROUPS, Kind, Target
+from abideflow.errors import InputError
 
 MOST_BANDS, LEAST_PER_BAND = 5, 10
+TINY = 1e-7
 
 
 class Coding(ABC):
     kind: ClassVar[Kind]
     torch_loss: ClassVar[str]  # the function of torch.nn.functional that takes `outputs` and `wanted`
+    continuous: ClassVar[bool] = False
+
+    @property
+    def unit(self) -> float:
+        """How far apart the estimates of different people may be expected to lie."""
+        return 1.0
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -47,8 +55,28 @@ class Coding(ABC):
         """What a least-squares fit aims at: ±1 for each group, or z-scores."""
         return 2 * self.wanted(labels) - 1
 
+    def probabilities(self, estimates: np.ndarray) -> np.ndarray:
+        """(scans, groups), from (scans, width) estimates."""
+        return estimates
+
+    def answers(self, estimates: np.ndarray) -> np.ndarray:
+        """The labels that (..., width) estimates stand for."""
+        return estimates.argmax(axis=-1)
+
+    def merits(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """A weight for each member of a vote, from its (scans, width) outputs: the scans that it gets right."""
+        # One is added so that the votes are defined even if no member gets a scan right.
+        return 1 + (self.answers(self.link(outputs)) == labels).sum(axis=-1)
+
     @abstractmethod
     def link(self, outputs: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def unlink(self, estimates: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def vote(self, members: Any, votes: Any) -> Any:
+        """For tensors: the outputs whose estimate is the weighted mean of those of (scans, members, width)."""
 
     @abstractmethod
     def loss(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -62,6 +90,18 @@ class TwoGroups(Coding):
 
     def link(self, outputs: np.ndarray) -> np.ndarray:
         return expit(outputs)
+
+    def unlink(self, estimates: np.ndarray) -> np.ndarray:
+        return logit(estimates.clip(TINY, 1 - TINY))
+
+    def vote(self, members: Any, votes: Any) -> Any:
+        return (members.sigmoid() * votes[:, None]).sum(1).logit(10 * TINY)
+
+    def probabilities(self, estimates: np.ndarray) -> np.ndarray:
+        return np.hstack([1 - estimates, estimates])
+
+    def answers(self, estimates: np.ndarray) -> np.ndarray:
+        return (estimates[..., 0] >= 0.5).astype(int)
 
     def loss(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return np.logaddexp(0, np.where(labels == 1, -outputs, outputs))
@@ -84,6 +124,13 @@ class SeveralGroups(Coding):
     def link(self, outputs: np.ndarray) -> np.ndarray:
         return softmax(outputs, axis=-1)
 
+    def unlink(self, estimates: np.ndarray) -> np.ndarray:
+        logs = np.log(estimates.clip(TINY))
+        return logs - logs.mean(axis=-1, keepdims=True)
+
+    def vote(self, members: Any, votes: Any) -> Any:
+        return (members.softmax(-1) * votes[:, None]).sum(1).clamp_min(10 * TINY).log()
+
     def loss(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return -(log_softmax(outputs, axis=-1) * self.wanted(labels)).sum(axis=-1)
 
@@ -92,9 +139,14 @@ class SeveralGroups(Coding):
 class Number(Coding):
     kind = "number"
     torch_loss = "mse_loss"
+    continuous = True
 
-    mean: float
-    spread: float
+    mean: float = 0.0
+    spread: float = 1.0
+
+    @property
+    def unit(self) -> float:
+        return self.spread
 
     def strata(self, labels: np.ndarray) -> np.ndarray:
         """Bands of equal size, from the lowest values to the highest."""
@@ -110,14 +162,30 @@ class Number(Coding):
     def link(self, outputs: np.ndarray) -> np.ndarray:
         return self.mean + self.spread * outputs
 
+    def unlink(self, estimates: np.ndarray) -> np.ndarray:
+        return self.wanted(estimates)
+
+    def vote(self, members: Any, votes: Any) -> Any:
+        return (members * votes[:, None]).sum(1)
+
+    def probabilities(self, estimates: np.ndarray) -> np.ndarray:
+        raise InputError("This model predicts a number, which has no probabilities. Call `predict`.")
+
+    def answers(self, estimates: np.ndarray) -> np.ndarray:
+        return estimates[..., 0]
+
+    def merits(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Its precision."""
+        return 1 / (self.loss(outputs[..., 0], labels).mean(axis=-1) + 10 * TINY)
+
     def loss(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return (outputs - self.wanted(labels)) ** 2
 
 
-def coding_of(target: Target, labels: np.ndarray) -> Coding:
+def coding_of(target: Target, labels: np.ndarray | None = None) -> Coding:
     """A number's mean and spread are those of `labels`, so a model must pass its training labels."""
     if target.kind == "number":
-        return Number(float(np.mean(labels)), float(np.std(labels)) or 1.0)
+        return Number() if labels is None else Number(float(np.mean(labels)), float(np.std(labels)) or 1.0)
     return SeveralGroups(len(target.groups)) if target.groups else TwoGroups()
 
 

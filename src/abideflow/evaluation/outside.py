@@ -68,7 +68,7 @@ def outside_predictions(
 
 
 def _estimates(row: Row, target: Target, path: Path) -> list[float]:
-    limits, values = (() if target.kind == "number" else (0, 1)), []
+    limits, values = target.traits.limits, []
     for column, cell in zip(target.estimates, row.cells, strict=False):
         try:
             percent = limits and cell.endswith("%")

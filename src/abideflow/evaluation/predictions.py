@@ -32,7 +32,7 @@ def join_answers(scores: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
         raise ValueError("Some predictions are for scans that their fold does not test.")
     joined[estimates] = joined[estimates].where(np.isfinite(joined[estimates]))
     # A person's group is one, but their age may differ between scans.
-    how = {"site": "first", "label": "mean" if scoring.target.kind == "number" else "first"}
+    how = {"site": "first", "label": "mean" if scoring.target.continuous else "first"}
     # Intervals and tests must know of relatives. A study without any is spared the column.
     related = (
         "fold_group" in joined

@@ -34,7 +34,7 @@ class Scoring(ABC):
 
     def labels(self, rows: pd.DataFrame) -> np.ndarray:
         """The truth of these rows of predictions, as a cohort's `label`."""
-        return rows[self.target.truth].to_numpy(int)
+        return rows[self.target.truth].to_numpy(self.target.label_type)
 
     def truth(self, labels: pd.Series) -> pd.Series:
         """The reverse of `labels`."""
@@ -50,7 +50,7 @@ class Scoring(ABC):
 
     def classes(self, labels: np.ndarray) -> np.ndarray:
         """People are resampled within these."""
-        return labels
+        return np.asarray(self.target.class_of(labels), int)
 
     def counts(self, labels: np.ndarray) -> dict[str, int]:
         return {"subjects": len(labels)}
@@ -125,12 +125,6 @@ class NumberScoring(Scoring):
     by_subgroup = ("r", "mae")
     chance = 0.0
     too_few = f"fewer than {2 * LEAST_PER_CLASS} subjects"
-
-    def labels(self, rows: pd.DataFrame) -> np.ndarray:
-        return rows[self.target.truth].to_numpy(float)
-
-    def classes(self, labels: np.ndarray) -> np.ndarray:
-        return np.zeros(len(labels), int)
 
     def is_small(self, labels: np.ndarray) -> bool:
         return len(labels) < 2 * LEAST_PER_CLASS

@@ -8,11 +8,12 @@ import pandas as pd
 from sklearn.model_selection import GroupKFold
 
 from abideflow.config.targets import Target
+from abideflow.data.targets import coding_of
 from abideflow.errors import InputError
 from abideflow.evaluation.splits import cross_validation, lay_out
 from abideflow.evaluation.targets import scoring_for
 from abideflow.models.base import VALIDATION_FRACTION
-from abideflow.models.export.calibration import Calibration, Interval, calibrate, has_signal, to_scores
+from abideflow.models.export.calibration import Calibration, Interval, calibrate, has_signal
 
 FOLDS, FEWEST_SITES = 5, 3
 # Without a site that is larger than this share, too few are left to learn from.
@@ -41,7 +42,7 @@ class Trial:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        return to_scores(scoring_for(self.target).estimates(self.predictions), self.target)
+        return coding_of(self.target).unlink(scoring_for(self.target).estimates(self.predictions))
 
     @cached_property
     def labels(self) -> np.ndarray:

@@ -100,8 +100,8 @@ class Model(ModelSettings, ClassifierMixin, BaseEstimator):
             # Voxels have no reference point, and the series must stay theirs.
             atlases = [] if self.needs.voxels else self.atlases_
             scans, labels = like_the_lab(scans, labels, atlases, self.coding)
-            if self.coding.kind == "number":
-                self._labels(labels, len(scans), Target("number"))
+            if self.coding.continuous:  # the borrowed values have moved
+                self._labels(labels, len(scans), Target(self.coding.kind))
             else:
                 self.priors_ = prior_ratios(scans.table, labels)
         contrasts = self.coding.signed(labels)
@@ -169,20 +169,18 @@ class Model(ModelSettings, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         scans = self.adapt(as_scans(X))
         estimates = np.asarray(self.estimate(scans), float).reshape(len(scans), -1)
-        return with_priors(estimates, ratios) if (ratios := getattr(self, "priors_", None)) else estimates
+        if ratios := getattr(self, "priors_", None):
+            return with_priors(self.coding.probabilities(estimates), ratios)[:, -self.coding.width :]
+        return estimates
 
     def predict_proba(self, X: Any) -> np.ndarray:
         estimates = self.estimates(X)
-        if self.coding.kind == "number":
-            raise InputError("This model was fitted to a number, which has no probabilities. Call `predict`.")
-        return estimates if self.coding.shape else np.column_stack([1 - estimates, estimates])
+        return self.coding.probabilities(estimates)
 
     def predict(self, X: Any) -> np.ndarray:
         estimates = self.estimates(X)
-        if self.coding.kind == "number":
-            return estimates[:, 0]
-        chosen = estimates.argmax(axis=1) if self.coding.shape else (estimates[:, 0] >= 0.5).astype(int)
-        return self.classes_[chosen]
+        answers = self.coding.answers(estimates)
+        return self.classes_[answers] if hasattr(self, "classes_") else answers
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or R² for a number, as in scikit-learn."""

@@ -22,7 +22,7 @@ class ConfoundClassifier(ConfoundSettings, Model):
         for column in set(self.columns) - {*USUAL_CONFOUNDS, *scans.table}:
             raise unknown("column", column, scans.table)
         self.encoder_ = PhenotypeEncoder(list(self.columns)).fit(scans.table)
-        if self.coding.kind == "number":
+        if self.coding.continuous:
             fit = Ridge().fit(self._features(scans), self.coding.wanted(labels))
         else:
             fit = LogisticRegression(max_iter=1000).fit(self._features(scans), labels)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from abideflow.papers.planned import PlannedScores
 from abideflow.papers.tables import marks
 from abideflow.report.figures import BLUE, GREY, INK, PALETTE, name_rows, panels, shared_legend
-from abideflow.report.text import metric_heading, metric_text
+from abideflow.report.text import metric_heading, metric_scale, metric_text
 
 PLOTTED = ("accuracy", "auc")
 
@@ -22,12 +22,10 @@ def draw(design: PlannedScores, scores: pd.DataFrame) -> tuple[Figure, str]:
     return figure, "Mean ± SD over test folds. The dotted line is chance."
 
 
-def _scale(metric: str) -> int:
-    return 1 if metric == "auc" else 100
-
-
 def _points(scores: pd.DataFrame, metric: str, prefix: str = "") -> tuple[pd.Series, pd.Series]:
-    return scores[prefix + metric] * _scale(metric), scores[f"{prefix}{metric}_sd"].fillna(0) * _scale(metric)
+    return scores[prefix + metric] * metric_scale(metric), scores[f"{prefix}{metric}_sd"].fillna(
+        0
+    ) * metric_scale(metric)
 
 
 def _row_name(columns: list[str], row: pd.Series) -> str:
@@ -51,7 +49,7 @@ def _dots(design: PlannedScores, scores: pd.DataFrame) -> Figure:
             )
         mean, sd = _points(scores, metric)
         panel.errorbar(mean, places - shift, xerr=sd, fmt="o", color=BLUE, label="This run")
-        panel.axvline(0.5 * _scale(metric), color=GREY, linestyle=":", linewidth=0.8)
+        panel.axvline(0.5 * metric_scale(metric), color=GREY, linestyle=":", linewidth=0.8)
         panel.set_title(metric_heading(metric))
         name_rows(panel, names)
     return figure
@@ -70,7 +68,7 @@ def _sweep(design: PlannedScores, scores: pd.DataFrame) -> Figure:
             if mean.notna().any():
                 label, edge = (f"{name}, published", colour) if methods else ("Published", GREY)
                 panel.errorbar(line[swept], mean, sd, fmt="D", color=edge, mfc="white", lw=0.8, label=label)
-        panel.axhline(0.5 * _scale(metric), color=GREY, linestyle=":", linewidth=0.8)
+        panel.axhline(0.5 * metric_scale(metric), color=GREY, linestyle=":", linewidth=0.8)
         panel.set_title(metric_heading(metric))
     if design.timed:
         axes[-1].plot(scores[swept], scores.seconds_per_epoch, "o-", color=BLUE, linewidth=1.1)

@@ -74,12 +74,17 @@ def _fits(details: list[dict[str, Any]]) -> pd.DataFrame:
             "lowrank_solved": len(fit.get("lowrank", ())),
             "lowrank_zero": sum(solution["floored"] for solution in fit.get("lowrank", ())),
             "seconds_per_fold": fit["seconds"],
-            "seconds_per_epoch": fit["seconds"] / (len(fit.get("history", ())) or np.nan),
+            "seconds_per_epoch": fit["seconds"] / (_epochs(fit) or np.nan),
         }
         for fit in details
         if fit["status"] != "empty"
     )
     return fits.groupby(list(RUN)).agg({key: "mean" if "seconds" in key else "sum" for key in FIT_COLUMNS})
+
+
+def _epochs(fit: dict[str, Any]) -> int:
+    """Those of every trial, where the fit was tuned."""
+    return sum(trial["epochs"] for trial in fit.get("tuning", ())) or len(fit.get("history", ()))
 
 
 def _tests(predictions: pd.DataFrame, reference: str, metric: str) -> pd.DataFrame:

@@ -19,7 +19,7 @@ def use_lean_fonts() -> TemporaryDirectory[str]:
     used = {Path(findfont(FontProperties(weight=weight))) for weight in ("normal", "bold")}
     for path in (path for path in used if path.suffix == ".ttf"):
         copy = Path(folder.name) / path.name
-        with TTFont(path) as font:
+        with TTFont(path, recalcTimestamp=False) as font:
             for table in set(LAYOUT_TABLES) & set(font.keys()):
                 del font[table]
             font.save(copy)

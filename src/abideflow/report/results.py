@@ -16,7 +16,7 @@ from abideflow.evaluation.statistics import paired_tests
 from abideflow.evaluation.summary import ModelFacts
 from abideflow.evaluation.targets import Scoring, scoring_of
 from abideflow.report.exhibits import Exhibits
-from abideflow.report.groups import Group, groups_of
+from abideflow.report.targets import Group, Wording, wording_for
 from abideflow.report.text import GLUE, joined
 
 MARKS = {
@@ -57,6 +57,10 @@ class Results:
     @cached_property
     def target(self) -> Target:
         return replace(self.scoring.target, column=self.run.config.get("target") or DIAGNOSIS)
+
+    @property
+    def wording(self) -> Wording:
+        return wording_for(self.target)
 
     @property
     def protocol(self) -> str:
@@ -110,7 +114,7 @@ class Results:
 
     @cached_property
     def groups(self) -> list[Group]:
-        return groups_of(self.cohorts[0], self.target)
+        return self.wording.groups(self.cohorts[0])
 
     @cached_property
     def people(self) -> list[pd.DataFrame]:

@@ -7,7 +7,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from abideflow.report.html import ENVIRONMENT
-from abideflow.report.text import GLUE
+from abideflow.report.text import GLUE, metric_text, span
 
 ROWS_A_PAGE = 36
 
@@ -19,6 +19,12 @@ class Cell:
     text: str
     note: str = ""  # a smaller second line, such as an interval
     style: str = ""  # best, muted or flagged
+
+
+def scored_cells(metric: str, scores: pd.DataFrame, column: str = "", signed: bool = False) -> list[Cell]:
+    """Each row's `column`, by default the metric's own, above its interval."""
+    figures = scores[[(column or metric) + end for end in ("", "_low", "_high")]].to_numpy(float)
+    return [Cell(metric_text(metric, value, signed), span(metric, *limits)) for value, *limits in figures]
 
 
 _HTML = ENVIRONMENT.from_string(

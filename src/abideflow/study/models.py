@@ -60,7 +60,7 @@ class ModelPlan:
     target: str
     settings: dict[str, Any]  # all of them, defaults included; `atlases` are the keys of the series it reads
     needs: Needs
-    learns: tuple[Kind, ...] = ("two_groups",)
+    learns: tuple[Kind, ...]
     citation: Citation | None = None
     label: str = ""  # what tables and figures call it: its `title` setting, or else its name
     library: tuple[str, ...] = ()  # the modules of abideflow that a user's model is built from

@@ -18,13 +18,12 @@ from pydantic import (
 )
 
 from abideflow.config.base import describe
-from abideflow.config.targets import EVERY_KIND, Kind
+from abideflow.config.targets import EVERY_KIND, TWO_GROUPS_ONLY, Kind
 from abideflow.errors import InputError, unknown
 
 Item = TypeVar("Item")
 Several = Annotated[tuple[Item, ...], Field(min_length=1)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
-GROUPS_ONLY: tuple[Kind, ...] = ("two_groups", "several_groups")  # what a method learns if it compares groups
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -94,7 +93,7 @@ class ModelSettings(Declared):
     """Beside its settings, a class says what its model reads and learns, and how its authors set it."""
 
     uses: ClassVar[tuple[str, ...]] = ("series",)  # from `models.registry.USES`
-    learns: ClassVar[tuple[Kind, ...]] = ("two_groups",)
+    learns: ClassVar[tuple[Kind, ...]] = TWO_GROUPS_ONLY
     paper: ClassVar[dict[str, Any]] = {}  # what `preset: paper` sets
     fills_gaps: ClassVar[bool] = False  # it takes an empty region for a missing value
     fits_nuisance: ClassVar[bool] = False  # it removes `Model.nuisance` from its own features

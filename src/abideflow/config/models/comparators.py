@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from abideflow.config.base import WINDOW_SECONDS, WINDOW_STEP_SECONDS
-from abideflow.config.models.base import GROUPS_ONLY, Fraction, ModelSettings, NeuralSettings, Several
-from abideflow.config.targets import EVERY_KIND
+from abideflow.config.models.base import Fraction, ModelSettings, NeuralSettings, Several
+from abideflow.config.targets import EVERY_KIND, GROUPS_ONLY
 
 
 def _released(epochs: int, **settings: Any) -> dict[str, Any]:

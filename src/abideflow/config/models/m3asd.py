@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from abideflow.config.base import THRESHOLDS
-from abideflow.config.models.base import GROUPS_ONLY, Fraction, NeuralSettings, Several
+from abideflow.config.models.base import Fraction, NeuralSettings, Several
+from abideflow.config.targets import GROUPS_ONLY
 
 
 class M3ASDSettings(NeuralSettings):

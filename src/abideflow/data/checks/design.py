@@ -9,8 +9,6 @@ from abideflow.data.confounds import is_category, known_values, named_confounds,
 from abideflow.data.problems import reason_kinds
 from abideflow.errors import Problem, some
 
-# With fewer, a training set has no inner split to spare.
-FEWEST_FOR_A_NUMBER = 6
 # `abideflow check` reads no voxels, so it may not know these yet.
 COUNTED = ("volumes", "empty_regions")
 
@@ -26,13 +24,13 @@ def check_size(
         return [Problem("empty cohort", "Nobody is left in the cohort", excluded.strip())]
     if not labelled:
         return []
-    labels, number = scans.label.to_numpy(float, na_value=np.nan), target.kind == "number"
-    if number and scans.label.nunique() == 1:
+    classes, one = target.class_of(scans.label.to_numpy(float, na_value=np.nan)), len(target.classes) == 1
+    if one and scans.label.nunique() == 1:
         detail = f"{target.column} is {scans.label.dropna().iloc[0]:g} for everybody"
         return [Problem("constant target", detail, f"Choose a `target` that varies.{excluded}")]
-    members = [np.isfinite(labels) if number else labels == place for place in range(len(target.classes))]
+    members = [classes == place for place in range(len(target.classes))]
     people, units = ([len(set(keys[own])) for own in members] for keys in (scans.person, fold_groups(scans)))
-    if min(units) >= max(folds, FEWEST_FOR_A_NUMBER * number * (folds > 1)):
+    if min(units) >= max(folds, target.traits.fewest * (folds > 1)):
         return []
     sizes = " and ".join(
         f"{count} {name}" for count, name in zip(people[::-1], target.classes[::-1], strict=True)
@@ -45,7 +43,7 @@ def check_size(
             f", but relatives and scans that look alike share a fold, which leaves {min(units)} to deal out"
         )
         remedy += " Leave `family` empty for someone without relatives in the cohort."
-    detail = f"The cohort has {sizes}: {'that' if number else 'a class'} is too small for {folds} folds"
+    detail = f"The cohort has {sizes}: {'that' if one else 'a class'} is too small for {folds} folds"
     return [Problem("small group", detail, remedy + excluded)]
 
 
@@ -82,7 +80,7 @@ def _equal(values: pd.Series, labels: pd.Series, target: Target) -> bool:
     """Whether the values are the labels in other units or under other names, subtypes of a group included."""
     if values.nunique() < 2 or labels.nunique() < 2:
         return False
-    if target.kind == "number" and not is_category(values):
+    if target.continuous and not is_category(values):
         return bool(abs(values.rank().corr(labels.rank())) > 0.999)
     few = values.nunique() <= min(MOST_GROUPS, len(values) / 3)
     return few and bool((labels.groupby(values).nunique() == 1).all())

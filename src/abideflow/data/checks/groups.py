@@ -26,7 +26,7 @@ def group_differences(people: pd.DataFrame, target: Target = TWO_GROUPS) -> dict
         values = known_values(people[column])
         labels = people.label[values.index].astype(float)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a group without spread
-            p[column] = _test(values, labels, target.kind == "number") if labels.nunique() > 1 else np.nan
+            p[column] = _test(values, labels, target.continuous) if labels.nunique() > 1 else np.nan
     return {column: float(value) for column, value in p.items() if np.isfinite(value)}
 
 
@@ -52,7 +52,7 @@ def check_confounds(cohort: pd.DataFrame, target: Target) -> list[Problem]:
     people = people_of(cohort).dropna(subset="label")
     if people.label.nunique() < 2:
         return []
-    p, number = group_differences(people, target), target.kind == "number"
+    p, number = group_differences(people, target), target.continuous
     problems = (
         [] if number else _site_confound(pd.crosstab(people.site, people.label), p.pop("site", 1.0), target)
     )

@@ -35,7 +35,7 @@ def list_candidates(
     rows = list_runs(selection.table, source, atlases, cache)
     selection.settle(rows)
     table = pd.DataFrame(rows, columns=list(COLUMNS)).astype(dict.fromkeys(RANGES, float))
-    table["label"] = table.label.astype(float if source.predicts.kind == "number" else "Int64")
+    table["label"] = table.label.astype(float if source.predicts.continuous else "Int64")
     for name in source.confounds:
         _carry(table, name, selection.table, rows)
         table["named_confounds"] = json.dumps(source.confounds)

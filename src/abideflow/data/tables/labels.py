@@ -44,7 +44,7 @@ class Labels:
             detail = f"{len(lacking):,} excluded: {some(row['participant_id'] for row in lacking)}"
             self.table.note("warning", f"no {name}", detail, "Fill it in to include them.")
         try:
-            if self.target.kind == "number":
+            if self.target.continuous:
                 self._numbers(rows)
             elif any(not row["reason"] for row in rows):
                 self._groups(rows)

@@ -53,9 +53,7 @@ def rank_biomarkers(
         if facts["status"] == "ok":
             fits[facts["model"]].append((facts, path))
     cohort, answers = read_table(cohorts[0]), read_table(tested)
-    groups = (
-        None if target.kind == "number" else answers.drop_duplicates("scan_id").set_index("scan_id").label
-    )
+    groups = None if target.continuous else answers.drop_duplicates("scan_id").set_index("scan_id").label
     simulated = any(read_table(path).simulated.any() for path in cohorts)
     found: dict[str, list[pd.DataFrame]] = defaultdict(list)
     for names, edges, store in zip(regions, connectivity, series, strict=True):

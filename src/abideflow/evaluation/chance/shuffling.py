@@ -21,9 +21,7 @@ class Shuffling:
         _, self._first, self._person = np.unique(scans.participant_id, return_index=True, return_inverse=True)
         self.people = self.scans.iloc[self._first].reset_index(drop=True)
         # A person's group is one, but their age may differ between scans.
-        self.labels = self.scans.label.groupby(self._person).transform("mean").to_numpy(float)
-        if target.kind != "number":
-            self.labels = self.labels.astype(int)
+        self.labels = self.scans.label.groupby(self._person).transform("mean").to_numpy(target.label_type)
 
     def for_test(self, count: int, seed: int) -> np.ndarray:
         """The true labels, then shuffles within each site's share of each fold.

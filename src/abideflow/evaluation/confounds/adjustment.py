@@ -57,7 +57,7 @@ def _adjusted(run: pd.DataFrame, confounds: Confounds) -> list[float]:
         estimates, truth = np.hsplit(left, 2)
         columns = dict(zip(scoring.target.estimates, estimates.T, strict=True))
         # People keep their groups, but a number is adjusted too, which makes r a partial correlation.
-        if scoring.target.kind == "number":
+        if scoring.target.continuous:
             columns[scoring.target.truth] = truth[:, 0]
         repeats.append(rows.assign(**columns))
         products.append(pd.Series(np.vecdot(estimates, truth), rows.get("fold_group", rows.participant_id)))

@@ -58,7 +58,7 @@ def matched_metrics(predictions: pd.DataFrame, confounds: Confounds) -> pd.DataF
     Each of several groups is matched against the rest. For a number, r is that of the differences within pairs.
     """
     scoring, rows = scoring_of(predictions), []
-    number, name = scoring.target.kind == "number", f"{scoring.target.headline}_matched"
+    number, name = scoring.target.continuous, f"{scoring.target.headline}_matched"
     for protocol, tested in scored(predictions).groupby("protocol", sort=False):
         people = tested.drop_duplicates("participant_id").sort_values("participant_id")
         aims, ids = scoring.contrasts(scoring.labels(people)).T, people.participant_id.to_numpy()

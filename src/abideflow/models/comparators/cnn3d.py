@@ -12,7 +12,6 @@ from abideflow.config.models.comparators import CNN3DSettings
 from abideflow.data.targets import Coding
 from abideflow.data.voxels import ScanVoxels
 from abideflow.models.base import Fold
-from abideflow.models.comparators.layers import soft_vote
 from abideflow.models.inputs.scans import Scans
 from abideflow.models.training.clips import common_grid
 from abideflow.models.training.device import choose_device, to_device
@@ -63,7 +62,7 @@ def fingerprints(cells: Tensor, parcellations: Tensor, parcels: int) -> Tensor:
 class ParcellationEnsemble(nn.Module):
     def __init__(self, shape: list[int], members: int, parcels: int, width: int, coding: Coding) -> None:
         super().__init__()
-        self.kind = coding.kind
+        self.coding = coding
         self.networks = nn.ModuleList(
             nn.Sequential(
                 nn.Conv3d(parcels, 4 * width, 3, padding=1),
@@ -87,7 +86,7 @@ class ParcellationEnsemble(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         members = self.members(maps).float()
-        return soft_vote(members, members.new_ones(members.shape[1]) / members.shape[1], self.kind)
+        return self.coding.vote(members, members.new_ones(members.shape[1]) / members.shape[1])
 
 
 class CNN3D(CNN3DSettings, NeuralModel):

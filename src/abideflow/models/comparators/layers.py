@@ -9,8 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from abideflow.config.targets import Kind
-
 TINY = 1e-6
 
 
@@ -81,15 +79,6 @@ def top_nodes(scores: Tensor, ratio: float) -> Tensor:
 
 def take_nodes(nodes: Tensor, chosen: Tensor) -> Tensor:
     return nodes.gather(1, chosen[..., None].expand(-1, -1, nodes.shape[-1]))
-
-
-def soft_vote(members: Tensor, votes: Tensor, kind: Kind) -> Tensor:
-    """The outputs whose estimate is the weighted mean of the estimates of (scans, members, outputs)."""
-    if kind == "number":
-        return (members * votes[:, None]).sum(1)
-    if kind == "two_groups":
-        return (members.sigmoid() * votes[:, None]).sum(1).logit(TINY)
-    return (members.softmax(-1) * votes[:, None]).sum(1).clamp_min(TINY).log()
 
 
 def mean_and_max(nodes: Tensor) -> Tensor:

@@ -10,11 +10,10 @@ from sklearn.feature_selection import f_classif, f_regression
 from torch import Tensor, nn
 
 from abideflow.config.models.comparators import MADESettings
-from abideflow.config.targets import Kind
 from abideflow.data.targets import Coding
 from abideflow.models.base import Fold
 from abideflow.models.comparators.autoencoders import AutoencoderModel
-from abideflow.models.comparators.layers import TINY, perceptron, soft_vote
+from abideflow.models.comparators.layers import perceptron
 from abideflow.models.inputs.phenotypes import PhenotypeEncoder
 from abideflow.models.inputs.scans import Scans
 from abideflow.models.training.device import to_device
@@ -23,10 +22,10 @@ from abideflow.models.training.neural import Feed
 HIDDEN = 100
 
 
-def strongest_edges(edges: np.ndarray, labels: np.ndarray, fraction: float, kind: Kind) -> np.ndarray:
+def strongest_edges(edges: np.ndarray, labels: np.ndarray, fraction: float, coding: Coding) -> np.ndarray:
     """The edges of highest F-score. A constant edge has none, and comes last."""
     with warnings.catch_warnings(action="ignore"):
-        strength = (f_regression if kind == "number" else f_classif)(edges, labels)[0]
+        strength = (f_regression if coding.continuous else f_classif)(edges, labels)[0]
     return np.sort(np.argsort(-strength, kind="stable")[: max(1, math.ceil(fraction * len(strength)))])
 
 
@@ -35,7 +34,7 @@ class WeightedVote(nn.Module):
 
     def __init__(self, encoders: nn.ModuleList, inputs: int, coding: Coding) -> None:
         super().__init__()
-        self.encoders, self.kind = encoders, coding.kind
+        self.encoders, self.coding = encoders, coding
         self.heads = nn.ModuleList(perceptron(inputs, HIDDEN, coding.width) for _ in encoders)
         self.register_buffer("votes", torch.full((len(encoders),), 1 / len(encoders)))
 
@@ -46,7 +45,7 @@ class WeightedVote(nn.Module):
         return torch.stack(logits, 1).float()
 
     def forward(self, atlases: list[Tensor], people: Tensor) -> Tensor:
-        return soft_vote(self.members(atlases, people), self.votes, self.kind)
+        return self.coding.vote(self.members(atlases, people), self.votes)
 
 
 class MADE(MADESettings, AutoencoderModel):
@@ -55,7 +54,7 @@ class MADE(MADESettings, AutoencoderModel):
 
     def prepare(self, scans: Scans, labels: np.ndarray, fold: Fold) -> None:
         self.selected_ = {
-            atlas: strongest_edges(scans.connectivity(atlas), labels, self.selected, self.coding.kind)
+            atlas: strongest_edges(scans.connectivity(atlas), labels, self.selected, self.coding)
             for atlas in self.atlases_
         }
         self.phenotypes_ = PhenotypeEncoder(("age", "sex")).fit(scans.table)
@@ -80,16 +79,8 @@ class MADE(MADESettings, AutoencoderModel):
         with torch.no_grad():
             inputs = self.feed(scans.subset(validation), device)(np.arange(validation.sum()), 0)
             members = network.members(*inputs).transpose(0, 1).cpu().numpy()
-        merit = self._merit(members, labels[validation])
+        merit = self.coding.merits(members, labels[validation])
         self.weights_["votes"] = (merit / merit.sum()).astype(np.float32)
-
-    def _merit(self, members: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Of each atlas's (scans, outputs): the scans that it gets right, or for a number its precision."""
-        if self.coding.kind == "number":
-            return 1 / (self.coding.loss(members[..., 0], labels).mean(axis=1) + TINY)
-        chosen = members.argmax(-1) if self.coding.shape else members[..., 0] >= 0
-        # One is added so that the votes are defined even if no atlas gets a scan right.
-        return 1 + (chosen == labels).sum(axis=1)
 
     def details(self) -> dict[str, Any]:
         return super().details() | {

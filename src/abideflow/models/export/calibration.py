@@ -4,13 +4,15 @@ Scores are (people, columns): a logit, a centred log-probability for each of sev
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, softmax
 
 from abideflow.config.targets import Target
+from abideflow.data.targets import TINY
+from abideflow.errors import unknown
 from abideflow.models.rescaling import fit_sigmoid, fit_softmax
 
 UNCERTAIN, UNSCORED = "uncertain", "unscored"
@@ -22,22 +24,6 @@ NEVER = 1.0  # a margin that no probability reaches
 FEWEST_DECIDED, LEAST_SHARE_DECIDED = 20, 0.1
 # One-sided 5%, where held-out scores vary √2 times as much as independent ones: their folds train on each other.
 SIGNAL = 1.645 * 2**0.5
-TINY = 1e-7
-
-
-def to_scores(estimates: np.ndarray, target: Target) -> np.ndarray:
-    if target.kind == "number":
-        return estimates
-    if not target.groups:
-        return logit(estimates.clip(TINY, 1 - TINY))
-    logs = np.log(estimates.clip(TINY))
-    return logs - logs.mean(axis=1, keepdims=True)
-
-
-def to_estimates(scores: np.ndarray, target: Target) -> np.ndarray:
-    if target.kind == "number":
-        return scores
-    return softmax(scores, axis=1) if target.groups else expit(scores)
 
 
 def has_signal(scores: np.ndarray, contrasts: np.ndarray, sites: np.ndarray) -> bool:
@@ -51,6 +37,8 @@ def has_signal(scores: np.ndarray, contrasts: np.ndarray, sites: np.ndarray) -> 
 @dataclass(frozen=True)
 class Calibration:
     """For groups. Version 1 stored only the first three fields."""
+
+    answer: ClassVar[str] = "decision"  # the column of `answers` that `predict` returns
 
     slope: float  # 0 where the held-out scores showed no signal
     offset: float | np.ndarray
@@ -114,10 +102,13 @@ class Calibration:
         edge = float(logit(min(0.5 + self.margin, 1)))
         return float(expit(min(prior, 0) - edge)), float(expit(max(prior, 0) + edge))
 
-    def expected(self, labels: np.ndarray) -> np.ndarray:
-        """The scores of such people, were they scanned as the training cohort was."""
+    def expected(self, given: np.ndarray, groups: list[str]) -> np.ndarray:
+        """The scores of people of these groups, by name or label, were they scanned as the training cohort was."""
         assert self.means is not None
-        return self.means[labels.astype(int)]
+        places = {name: label for label, group in enumerate(groups) for name in (label, group)}
+        for name in set(given.tolist()) - places.keys():
+            raise unknown("group of the reference", name, groups)
+        return self.means[[places[name] for name in given.tolist()]]
 
     def answers(self, scores: np.ndarray, target: Target, groups: list[str]) -> pd.DataFrame:
         probabilities = self.probabilities(scores)
@@ -130,6 +121,8 @@ class Calibration:
 @dataclass(frozen=True)
 class Interval:
     """For a number: a line from score to value, and the error that COVERAGE of held-out people stayed within."""
+
+    answer: ClassVar[str] = "prediction"
 
     slope: float  # 0 where the held-out scores showed no signal
     offset: float
@@ -148,8 +141,8 @@ class Interval:
         line = np.array([reverse, score.mean() - reverse * labels.mean()])
         return cls(float(slope), float(offset), float(error), line)
 
-    def expected(self, labels: np.ndarray) -> np.ndarray:
-        return np.polyval(self.line, labels)[:, None]
+    def expected(self, given: np.ndarray, groups: list[str]) -> np.ndarray:
+        return np.polyval(self.line, given.astype(float))[:, None]
 
     def answers(self, scores: np.ndarray, target: Target, groups: list[str]) -> pd.DataFrame:
         value = self.slope * scores[:, 0] + self.offset
@@ -157,4 +150,4 @@ class Interval:
 
 
 def calibrate(scores: np.ndarray, labels: np.ndarray, target: Target, signal: bool) -> Calibration | Interval:
-    return (Interval if target.kind == "number" else Calibration).fit(scores, labels, signal)
+    return (Interval if target.continuous else Calibration).fit(scores, labels, signal)

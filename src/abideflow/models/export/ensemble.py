@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from abideflow.config.targets import Target
+from abideflow.data.targets import coding_of
 from abideflow.models.base import Model
-from abideflow.models.export.calibration import to_estimates, to_scores
 from abideflow.models.inputs.scans import Scans
 from abideflow.models.registry import Needs
 
@@ -21,9 +21,9 @@ class Ensemble:
     @classmethod
     def of_one(cls, network: Model, training: Scans, target: Target) -> Self:
         """Logits are centred on the training scans: a briefly trained network's offset can dwarf its signal."""
-        if target.kind == "number":
+        if target.continuous:
             return cls([network], [np.zeros(1)], target)
-        return cls([network], [to_scores(network.estimates(training), target).mean(axis=0)], target)
+        return cls([network], [coding_of(target).unlink(network.estimates(training)).mean(axis=0)], target)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.members + other.members, self.centres + other.centres, self.target)
@@ -37,8 +37,8 @@ class Ensemble:
 
     def centred(self, *estimates: np.ndarray) -> np.ndarray:
         """The members' estimates as one."""
-        scores = np.mean([to_scores(each, self.target) for each in estimates], axis=0)
-        return to_estimates(scores - np.mean(self.centres, axis=0), self.target)
+        coding = coding_of(self.target)
+        return coding.link(np.mean([*map(coding.unlink, estimates)], axis=0) - np.mean(self.centres, axis=0))
 
 
 def members_of(model: Model | Ensemble) -> list[Model]:

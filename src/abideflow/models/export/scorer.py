@@ -10,9 +10,10 @@ import pandas as pd
 
 from abideflow.config.targets import TWO_GROUPS, Target
 from abideflow.data.tables.identity import person_key
-from abideflow.errors import InputError, refusal, some, unknown
+from abideflow.data.targets import coding_of
+from abideflow.errors import InputError, refusal, some
 from abideflow.models.base import Model
-from abideflow.models.export.calibration import Calibration, Interval, to_scores
+from abideflow.models.export.calibration import Calibration, Interval
 from abideflow.models.export.ensemble import Ensemble
 from abideflow.models.export.profile import Profile
 from abideflow.models.export.roll import SAME_ID, SAME_SCAN, Roll
@@ -60,15 +61,13 @@ class Scorer:
 
     def predict_proba(self, X: Any, reference: Reference | None = None) -> np.ndarray:
         """Calibrated probabilities, a column a group. They are NaN for a scan that `assess` gives a reason for."""
-        if self.target.kind == "number":
-            raise InputError("This model predicts a number, which has no probabilities. Call `predict`.")
-        estimates = self._announced(X, reference)[self.target.estimates].to_numpy()
-        return estimates if self.target.groups else np.hstack([1 - estimates, estimates])
+        return coding_of(self.target).probabilities(
+            self._announced(X, reference)[self.target.estimates].to_numpy()
+        )
 
     def predict(self, X: Any, reference: Reference | None = None) -> np.ndarray:
         """A group's name, "uncertain" or "unscored"; or else the number, or NaN."""
-        table = self._announced(X, reference)
-        return table.prediction.to_numpy() if self.target.kind == "number" else table.decision.to_numpy(str)
+        return np.array(self._announced(X, reference)[self.calibration.answer].tolist())
 
     @property
     def score_columns(self) -> list[str]:
@@ -111,16 +110,18 @@ class Scorer:
 
     def _by_scan(self, scans: Scans, reference: Reference | None, ids_differ: bool) -> pd.DataFrame:
         """The estimates, a `fault` that rules a scan out, a `shift` that leaves it only a score, and its offset."""
-        count, labels = len(scans), np.empty(0)
+        count = len(scans)
         if reference is not None:
             if self.roll is None:
                 raise InputError(
                     "This model is from abideflow 0.1.0, and cannot use a reference. Export it again."
                 )
-            known = self._scans(reference[0])
-            labels = self._labels(np.asarray(reference[1]), len(known))
+            known, given = self._scans(reference[0]), np.asarray(reference[1])
+            if given.shape != (len(known),) or pd.isna(given).any():
+                raise InputError(f"The reference needs a group or value for each of its {len(known)} scans.")
+            expected = self.calibration.expected(given, self.groups)
             # Together, as a model that adapts to a site must meet both alike.
-            scans = _joined(scans, known, list(self.regions), self.model.needs.voxels)
+            scans = Scans.joined([scans, known])
         sample = Sample.of(scans, list(self.profiles))
         faults = sample.faults(self.profiles)
         estimates = self._estimates(scans, faults)
@@ -136,7 +137,7 @@ class Scorer:
             shifts[sound] = sample[sound].shifts(self.profiles)
         else:
             usable = _usable_reference(rows[count:], sample.people[count:])
-            errors = to_scores(estimates[count:], self.target) - self.calibration.expected(labels)
+            errors = coding_of(self.target).unlink(estimates[count:]) - expected
             for own, theirs in _by_scanner(sample, sound, count + usable):
                 shifts[own] = sample[own].shifts(
                     sample[theirs].profiles(for_same_scanner=True), of_reference=True
@@ -146,16 +147,6 @@ class Scorer:
         rows = rows[:count].assign(shift=shifts)
         rows[self.score_columns] = offsets
         return rows
-
-    def _labels(self, given: np.ndarray, count: int) -> np.ndarray:
-        if given.shape != (count,) or pd.isna(given).any():
-            raise InputError(f"The reference needs a group or value for each of its {count} scans.")
-        if self.target.kind == "number":
-            return given.astype(float)
-        places = {name: label for label, group in enumerate(self.groups) for name in (label, group)}
-        for name in set(given.tolist()) - places.keys():
-            raise unknown("group of the reference", name, self.groups)
-        return np.array([places[name] for name in given.tolist()])
 
     def _estimates(self, scans: Scans, faults: np.ndarray) -> np.ndarray:
         """NaN for a scan with a fault. One that the model refuses, as too short for it, is given that fault."""
@@ -193,7 +184,7 @@ class Scorer:
             .loc[order]
         )
         scores = (
-            to_scores(means[self.target.estimates].to_numpy(), self.target)
+            coding_of(self.target).unlink(means[self.target.estimates].to_numpy())
             - means[self.score_columns].to_numpy()
         )
         withheld = (best.groupby(level=0).min().loc[order] > 0).to_numpy()
@@ -237,13 +228,3 @@ def _by_scanner(sample: Sample, new: np.ndarray, known: np.ndarray) -> list[tupl
     pairs = [(new[sample.sites[new] == site], known[sample.sites[known] == site]) for site in sites]
     pairs.append((new[~np.isin(sample.sites[new], sites)], known))
     return [pair for pair in pairs if len(pair[0])]
-
-
-def _joined(first: Scans, second: Scans, atlases: list[str], voxels: bool) -> Scans:
-    timed = [atlas for atlas in atlases if first.has_series(atlas) and second.has_series(atlas)]
-    return Scans(
-        {atlas: first.series(atlas) + second.series(atlas) for atlas in timed},
-        pd.concat([first.table, second.table]),
-        first.voxels + second.voxels if voxels else None,
-        {atlas: [*first.matrices(atlas), *second.matrices(atlas)] for atlas in atlases if atlas not in timed},
-    )

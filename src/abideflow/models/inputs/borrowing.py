@@ -86,7 +86,7 @@ def like_the_lab(
     colours = {atlas: matrix_function(_mean(lab, atlas, np.ones(len(lab))), np.sqrt) for atlas in atlases}
     for part in cohorts.borrowed:
         own, theirs = scans.subset(part.rows), labels[part.rows]
-        if coding.kind == "number":
+        if coding.continuous:
             weights, labels[part.rows] = np.ones(len(own)), theirs + ours.mean() - theirs.mean()
         else:  # in the lab's mix of groups, or the difference between the groups would be taken for a scanner's
             weights = (np.bincount(ours) / np.bincount(theirs))[theirs]
@@ -125,8 +125,6 @@ def prior_ratios(table: pd.DataFrame, labels: np.ndarray) -> list[float]:
     return (np.bincount(ours) / len(ours) / (np.bincount(labels) / len(labels))).tolist()
 
 
-def with_priors(estimates: np.ndarray, ratios: list[float]) -> np.ndarray:
-    """Bayes's rule: (scans, columns) probabilities for the lab's mix of groups."""
-    columns = estimates.shape[1]
-    every = np.column_stack([1 - estimates, estimates]) if columns == 1 else estimates
-    return (every * ratios / (every @ ratios)[:, None])[:, -columns:]
+def with_priors(probabilities: np.ndarray, ratios: list[float]) -> np.ndarray:
+    """Bayes's rule: (scans, groups) probabilities for the lab's mix of groups."""
+    return probabilities * ratios / (probabilities @ ratios)[:, None]

@@ -51,13 +51,14 @@ class Scans:
 
     @classmethod
     def joined(cls, parts: Sequence["Scans"]) -> "Scans":
-        """Several cohorts' scans in turn. Where one of them has only matrices, all give their matrices."""
-        timed = [atlas for atlas in parts[0].atlases if all(part.has_series(atlas) for part in parts)]
-        static = [atlas for atlas in parts[0].atlases if atlas not in timed]
+        """Several cohorts' scans in turn, with what all have. Where one has only matrices, all give their matrices."""
+        common = [atlas for atlas in parts[0].atlases if all(atlas in part.atlases for part in parts)]
+        timed = [atlas for atlas in common if all(part.has_series(atlas) for part in parts)]
+        static = [atlas for atlas in common if atlas not in timed]
         return cls(
             {atlas: [each for part in parts for each in part.series(atlas)] for atlas in timed},
             pd.concat([part.table for part in parts]),
-            parts[0]._voxels and [each for part in parts for each in part.voxels],
+            [each for part in parts for each in part.voxels] if all(part._voxels for part in parts) else None,
             {atlas: [each for part in parts for each in part.matrices(atlas)] for atlas in static},
         )
 

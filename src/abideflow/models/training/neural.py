@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from abideflow.config.models.base import NeuralSettings
+from abideflow.data.targets import TwoGroups
 from abideflow.models.base import Fold, Model
 from abideflow.models.inputs.borrowing import Cohorts
 from abideflow.models.inputs.scans import Scans
@@ -153,7 +154,7 @@ class NeuralModel(NeuralSettings, Model):
         each = self.coding.loss(np.multiply.outer(dampings, outputs), labels)
         losses = cohorts.vote(each[:, part.rows].mean(axis=1) for part in cohorts.parts)
         scores = {"validation_loss": float(losses.min()), "damping": float(dampings[losses.argmin()])}
-        if self.coding.kind == "two_groups" and np.ptp(labels):
+        if isinstance(self.coding, TwoGroups) and np.ptp(labels):
             scores["validation_auc"] = float(roc_auc_score(labels, outputs))
         return scores
 

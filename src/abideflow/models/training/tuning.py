@@ -31,6 +31,8 @@ def best_of(
     for file in filter(None, files):
         file.unlink(missing_ok=True)
     return kept, [
-        changes | {"validation_loss": each.best_loss if each.best_epoch else None, "kept": each is kept}
+        changes
+        | {"validation_loss": each.best_loss if each.best_epoch else None}
+        | {"epochs": len(each.history), "kept": each is kept}
         for changes, (each, _) in zip(candidates, outcomes, strict=True)
     ]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from abideflow.data.targets import Number
 from abideflow.models.base import Model
 
 # Of probabilities, or of a number's spread: estimates this close together tell nobody apart.
@@ -23,8 +22,11 @@ def verdict(model: Model, estimates: np.ndarray) -> str:
         return "diverged"
     # A model of the site alone rightly gives one score to a site.
     on_images = model.needs.series or model.needs.voxels
-    unit = model.coding.spread if isinstance(model.coding, Number) else 1.0
-    if not on_images or len(estimates) < 3 or np.ptp(estimates, axis=0).max() >= LEAST_SPREAD * unit:
+    if (
+        not on_images
+        or len(estimates) < 3
+        or np.ptp(estimates, axis=0).max() >= LEAST_SPREAD * model.coding.unit
+    ):
         return "ok"
     exploded = any(epoch["train_loss"] > EXPLODED for epoch in details.get("history", ()))
     return "collapsed" if exploded else "no signal"

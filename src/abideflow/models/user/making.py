@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from abideflow.config.models.base import NeuralSettings
-from abideflow.config.targets import IN_WORDS, Kind, Target
+from abideflow.config.targets import GROUPS_ONLY, KINDS, NUMBER_ONLY, Kind, Target
 from abideflow.errors import InputError, unknown
 from abideflow.models.base import Model
 from abideflow.models.user.code import failure, own_files
@@ -70,8 +70,8 @@ def kinds_learnt(estimator: Any) -> tuple[Kind, ...]:
     kind = get_tags(estimator).estimator_type if hasattr(estimator, "__sklearn_tags__") else None
     gives_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
     if kind in ("classifier", None) and gives_scores:
-        return ("two_groups", "several_groups")
-    return ("number",) if kind == "regressor" else ()
+        return GROUPS_ONLY
+    return NUMBER_ONLY if kind == "regressor" else ()
 
 
 def require_kind(reference: str, estimator: Any, kind: Kind) -> None:
@@ -79,12 +79,9 @@ def require_kind(reference: str, estimator: Any, kind: Kind) -> None:
     if model_within(estimator):
         Target(kind).require(reference, learns)
     elif kind not in learns:
-        found = "a regressor" if "number" in learns else "a classifier" if learns else "not fit for it"
-        wanted = (
-            "a regressor" if kind == "number" else "a classifier with `predict_proba` or `decision_function`"
-        )
+        found = {NUMBER_ONLY: "a regressor", GROUPS_ONLY: "a classifier"}.get(learns, "not fit for it")
         raise InputError(
-            f"This study predicts {IN_WORDS[kind]}, and '{reference}' is {found}. Name {wanted}."
+            f"This study predicts {KINDS[kind].words}, and '{reference}' is {found}. Name {KINDS[kind].estimator}."
         )
 
 

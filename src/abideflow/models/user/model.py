@@ -88,7 +88,7 @@ class UserModel(UserSettings, Model):
             self.fitted_.set_params(atlases=tuple(self.atlases_)).fit(scans, labels, fold)
             return
         require_kind(self.estimator, self.fitted_, self.coding.kind)
-        calibrated = self.coding.kind != "number" and not hasattr(self.fitted_, "predict_proba")
+        calibrated = not self.coding.continuous and not hasattr(self.fitted_, "predict_proba")
         rows = ~validation if calibrated else np.ones(len(scans), bool)
         training = scans.subset(rows)
         self.fitted_.fit(self._features(training), labels[rows], **self._groups(training))
@@ -118,7 +118,7 @@ class UserModel(UserSettings, Model):
             if "device" in self.fitted_.setting_names():
                 self.fitted_.device = self.device
             return self.fitted_.estimate(scans)
-        if self.coding.kind == "number":
+        if self.coding.continuous:
             return self.fitted_.predict(self._features(scans))
         if self.sigmoid_:
             each = expit(self.sigmoid_[0] * self._scores(scans) + self.sigmoid_[1])

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from abideflow.config.targets import KINDS
 from abideflow.connectivity.static import to_matrices, unit_columns
-from abideflow.data.targets import Coding
+from abideflow.data.targets import Coding, TwoGroups
 from abideflow.errors import InputError
 from abideflow.models.base import Fold
 from abideflow.models.inputs.scans import Scans
@@ -18,11 +19,6 @@ TRAINING_SETTINGS = (
     *("epochs", "patience", "batch_size", "learning_rate", "weight_decay"),
     *("averaging", "tempered", "mixed_precision"),
 )
-EXPECTED = {
-    "two_groups": "one logit a scan, or one for each of the two classes",
-    "several_groups": "one logit for each group",
-    "number": "one value a scan, which is trained towards the target's z-score",
-}
 
 
 class UserNetwork(NeuralModel):
@@ -66,11 +62,11 @@ class Outputs(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         output = self.network(inputs)
-        if self.coding.kind == "two_groups" and output.numel() == 2 * len(inputs):
+        if isinstance(self.coding, TwoGroups) and output.numel() == 2 * len(inputs):
             return output.reshape(-1, 2).diff()
         if output.numel() != self.coding.width * len(inputs):
             raise InputError(
                 f"{type(self.network).__name__} gave shape {tuple(output.shape)} for {len(inputs)} scans. "
-                f"Return {EXPECTED[self.coding.kind]}."
+                f"Return {KINDS[self.coding.kind].outputs}."
             )
         return output.reshape(len(inputs), -1)

@@ -82,9 +82,7 @@ def _check_methods(reference: str, model: Model) -> None:
 
 
 def _labels(target: Target, count: int) -> np.ndarray:
-    return (
-        np.arange(count, dtype=float) if target.kind == "number" else np.arange(count) % len(target.classes)
-    )
+    return np.arange(count, dtype=float) if target.continuous else np.arange(count) % len(target.classes)
 
 
 def _try_network(reference: str, network: Model, target: Target) -> None:

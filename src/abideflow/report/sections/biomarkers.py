@@ -7,12 +7,12 @@ from markupsafe import Markup
 
 from abideflow.errors import some
 from abideflow.evaluation.biomarkers.group_tests import contrasts_of, covariates_of
-from abideflow.report.groups import group_name
 from abideflow.report.html import folded, section, subsection
 from abideflow.report.results import Results
 from abideflow.report.sections.biomarker_figures import SIGNIFICANT, connections_figure, regions_figure
 from abideflow.report.sections.networks import networks
 from abideflow.report.tables import Cell
+from abideflow.report.targets import group_name
 from abideflow.report.text import MISSING, joined, number, p_text
 
 PAPERS_MODELS = ("m3asd", "madct4d", "madct4d_dfc")
@@ -68,7 +68,7 @@ def biomarkers(results: Results, found: Biomarkers) -> Markup:
             subsection(f"Top regions of {results.called(name)}", *_regions(results, found, name))
             for name in by_regions
         ),
-        subsection("Networks", networks(results, found.networks, _wording(results)[1])),
+        subsection("Networks", networks(results, found.networks, results.wording.effect(results.groups)[1])),
         subsection("Stability across folds", _stability(results, stability)),
     )
 
@@ -89,17 +89,6 @@ def _common_columns(own: pd.DataFrame) -> dict[str, list[str]]:
     }
 
 
-def _wording(results: Results) -> tuple[str, str]:
-    """Where a connection with a positive effect is stronger, and what the effect is."""
-    target = results.target
-    if target.kind == "number":
-        return f"with higher {target.column}", f"the change for one SD of {target.column}"
-    if target.kind == "several_groups":
-        return "in that group", "that group minus the rest"
-    cases, controls = results.groups
-    return f"in {cases.name}", f"{cases.name} minus {controls.name}"
-
-
 def _titled(connections: pd.DataFrame) -> pd.DataFrame:
     """With each list's `title`, and the end of its file's name as `stem`. Several groups show one atlas."""
     if "group" not in connections:
@@ -113,10 +102,8 @@ def _titled(connections: pd.DataFrame) -> pd.DataFrame:
 
 
 def _connections(results: Results, found: Biomarkers, model: str) -> list[str]:
-    connections, (where, effect) = (
-        _titled(found.connections[found.connections.model == model]),
-        _wording(results),
-    )
+    connections = _titled(found.connections[found.connections.model == model])
+    where, effect = results.wording.effect(results.groups)
     covariates = covariates_of(contrasts_of(results.people[0], results.target)[0])
     adjusted = f", adjusted for {joined(covariates).replace('mean_fd', 'motion')}" if covariates else ""
     test = (

@@ -10,8 +10,8 @@ from abideflow.evaluation.statistics import paired_tests
 from abideflow.report.html import folded, notice, section
 from abideflow.report.results import Results
 from abideflow.report.sections.differences import difference_cell, p_cell
-from abideflow.report.tables import Cell
-from abideflow.report.text import counted, joined, lowered, metric_heading, metric_text, span
+from abideflow.report.tables import Cell, scored_cells
+from abideflow.report.text import counted, joined, lowered, metric_heading
 
 
 def borrowing(
@@ -70,13 +70,7 @@ def _table(results: Results, protocol: str, metrics: pd.DataFrame, tests: pd.Dat
     }
 
     def cells(metric: str) -> dict[str, list[Cell]]:
-        return {
-            f"{metric_heading(metric)}, {way}": [
-                Cell(metric_text(metric, value), span(metric, low, high))
-                for value, low, high in own[[metric, f"{metric}_low", f"{metric}_high"]].to_numpy()
-            ]
-            for way, own in ways.items()
-        }
+        return {f"{metric_heading(metric)}, {way}": scored_cells(metric, own) for way, own in ways.items()}
 
     shown = {
         "Model": [*map(results.marked, names)],

@@ -11,8 +11,8 @@ from abideflow.evaluation.statistics import paired_tests
 from abideflow.report.html import section, subsection
 from abideflow.report.results import Results
 from abideflow.report.sections.differences import difference_cell, p_cell
-from abideflow.report.tables import Cell
-from abideflow.report.text import METRIC_TITLES, metric_text, p_text, span
+from abideflow.report.tables import scored_cells
+from abideflow.report.text import METRIC_TITLES, p_text
 
 # Beyond this many variants, each is tested against the first alone.
 MOST_FOR_EVERY_PAIR = 8
@@ -65,7 +65,7 @@ def _said(value: Any) -> str:
 def _scores(results: Results, names: list[str]) -> Markup:
     metric = results.target.headline
     data = results.scores(results.protocol).loc[names, [metric, f"{metric}_low", f"{metric}_high"]]
-    cells = [Cell(metric_text(metric, value), span(metric, *limits)) for value, *limits in data.to_numpy()]
+    cells = scored_cells(metric, data)
     data.insert(0, "settings", pd.Series(differing(results, names)))
     shown = {"Model": map(results.marked, names), "Settings": [*data.settings], METRIC_TITLES[metric]: cells}
     caption = (

@@ -13,10 +13,10 @@ from abideflow.data.problems import reason_kinds
 from abideflow.data.tables.selection import criterion
 from abideflow.evaluation.confounds.tested import CATEGORIES, describe, describe_folds
 from abideflow.evaluation.protocols import PROTOCOLS
-from abideflow.report.groups import group_sizes, groups_of
 from abideflow.report.html import folded, section, subsection
 from abideflow.report.results import Results
 from abideflow.report.sections.links import not_tested, shared_folds
+from abideflow.report.targets import group_sizes
 from abideflow.report.text import MISSING, counted, number, p_text, spread
 
 MOST_LISTED = 300
@@ -28,11 +28,6 @@ HEADINGS = {
     "eyes": "Eyes open / closed",
 }
 ACQUISITION = {"tr": "TR (s)", "volumes": "Volumes", "empty_regions": "Empty regions"}
-COMPARED = {
-    "two_groups": "The groups, as counts or mean ± SD, compared by Fisher's exact test or Welch's t-test.",
-    "several_groups": "The groups, as counts or mean ± SD, with the p-value of any difference among them.",
-    "number": "The subjects, as counts or mean ± SD, with the p-value of each row's association with the target.",
-}
 DIGITS = {"age": 1, "mean_fd": 3, "fiq": 0, "volumes": 0}
 
 
@@ -66,7 +61,7 @@ def _flow(results: Results, candidates: pd.DataFrame, prefix: str) -> list[Marku
         *((f"Excluded: {kind}", scans) for kind, scans in sorted(kinds, key=lambda kind: -len(kind[1]))),
         ("Included", included),
     ]
-    groups = groups_of(candidates, results.target)
+    groups = results.wording.groups(candidates)
     data = pd.DataFrame(
         {"step": step, "scans": len(scans), **group_sizes(groups, scans.label)} for step, scans in steps
     )
@@ -112,7 +107,7 @@ def _confound_columns(described: pd.DataFrame, further: Sequence[str] = ()) -> d
 
 
 def _groups(results: Results, people: pd.DataFrame, prefix: str) -> Markup:
-    groups = groups_of(people, results.target)
+    groups = results.wording.groups(people)
     varying = confounds_of(people, [*ACQUISITION, *named_confounds(people)])
     further = [column for column in varying if column not in HEADINGS and not is_category(people[column])]
     parts = [
@@ -128,9 +123,8 @@ def _groups(results: Results, people: pd.DataFrame, prefix: str) -> Markup:
     if len(rows) == 1:
         return Markup()
     shown = pd.DataFrame(rows, columns=["", *([group.name for group in groups] or ["All"]), "Unknown", "p"])
-    caption = COMPARED[results.target.kind]
     data = described.assign(**{f"{column}_p": value for column, value in p.items()})
-    return results.exhibits.table(f"{prefix}groups", shown, caption, data)
+    return results.exhibits.table(f"{prefix}groups", shown, results.wording.compared, data)
 
 
 def _with_positives(results: Results, described: pd.DataFrame) -> pd.DataFrame:

@@ -182,16 +182,8 @@ def _published_row(row: pd.Series, metrics: list[str]) -> list[Cell]:
 
 
 def _legend(results: Results) -> str:
-    if results.target.kind == "number":
-        units = f"MAE is the mean absolute error, in the units of {results.target.column}"
-        negative = "r_within_site" in _metrics(results) and (results.metrics.r_within_site < 0).any()
-        return f"{units}; bold is the best r and MAE.{ANTICORRELATED if negative else ''}"
-    if results.target.kind == "several_groups":
-        return (
-            f"AUC is the mean of each group against the rest, and a guess has a balanced accuracy of "
-            f"{1 / len(results.groups):.1%}; bold is the best balanced accuracy and AUC."
-        )
-    return f"Sensitivity is for {results.groups[0].name}; bold is the best accuracy and AUC."
+    negative = "r_within_site" in _metrics(results) and (results.metrics.r_within_site < 0).any()
+    return results.wording.legend(results.groups) + (ANTICORRELATED if negative else "")
 
 
 def _table(results: Results, protocol: str) -> Markup:

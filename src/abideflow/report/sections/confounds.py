@@ -11,7 +11,7 @@ from abideflow.evaluation.metrics import RUN
 from abideflow.evaluation.protocols import PROTOCOLS
 from abideflow.report.html import folded, section
 from abideflow.report.results import Results
-from abideflow.report.tables import Cell
+from abideflow.report.tables import Cell, scored_cells
 from abideflow.report.text import (
     METRIC_TITLES,
     MISSING,
@@ -20,7 +20,6 @@ from abideflow.report.text import (
     metric_text,
     p_phrase,
     p_text,
-    span,
 )
 
 BASELINE = "confounds_only"
@@ -65,11 +64,7 @@ def _table(results: Results, table: pd.DataFrame, protocol: str) -> Markup:
         headings["_added"] = f"Added to {BASELINE}"
     shown: dict[str, list[Cell]] = {"Model": [Cell(results.marked(name)) for name in scores.index]}
     for part, heading in headings.items():
-        figures = scores[[metric + part + end for end in ("", "_low", "_high")]].to_numpy(float)
-        shown[heading] = [
-            Cell(metric_text(metric, value, part == "_added"), span(metric, *limits))
-            for value, *limits in figures
-        ]
+        shown[heading] = scored_cells(metric, scores, metric + part, signed=part == "_added")
     shown["Beyond the confounds"] = [
         Cell(MISSING) if pd.isna(p) else Cell("yes" if p < 0.05 else "not shown", f"p {p_text(p)}")
         for p in scores.added_p_holm

@@ -12,8 +12,8 @@ from abideflow.report.figures import GROUP_COLOURS, INK, panels, shared_legend
 from abideflow.report.html import folded, section
 from abideflow.report.results import Results
 from abideflow.report.sections.curves import draw_roc, label_roc
-from abideflow.report.tables import Cell
-from abideflow.report.text import metric_text, number, shortened, span
+from abideflow.report.tables import Cell, scored_cells
+from abideflow.report.text import number, shortened
 
 
 def confusion(results: Results) -> Markup:
@@ -70,10 +70,7 @@ def _by_group(results: Results) -> Markup:
     scores = results.scores(results.protocol).loc[list(results.models)]
     shown: dict[str, list[Cell]] = {"Model": [Cell(results.marked(name)) for name in scores.index]}
     for group, key in zip(results.groups, results.target.groups, strict=True):
-        aucs = scores[[f"auc_of_{key}{part}" for part in ("", "_low", "_high")]].to_numpy()
-        shown[f"AUC, {group.name}"] = [
-            Cell(metric_text("auc", auc), span("auc", *ends)) for auc, *ends in aucs
-        ]
+        shown[f"AUC, {group.name}"] = scored_cells("auc", scores, f"auc_of_{key}")
     caption = f"Each group against the rest ({results.protocol_title}), with 95% intervals."
     return results.exhibits.table(
         "by_group", pd.DataFrame(shown), caption, scores.filter(like="_of_").reset_index()

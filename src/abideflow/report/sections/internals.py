@@ -5,10 +5,10 @@ from markupsafe import Markup
 
 from abideflow.evaluation.metrics import FOLD, RUN
 from abideflow.evaluation.protocols import PROTOCOLS
-from abideflow.report.groups import Group
 from abideflow.report.html import notice
 from abideflow.report.results import Results
 from abideflow.report.tables import Cell
+from abideflow.report.targets import Group
 from abideflow.report.text import MISSING, typical
 
 GATE = "Gate (voxel branch)"

@@ -11,7 +11,7 @@ from abideflow.evaluation.summary import ModelFacts
 from abideflow.report.exhibits import Exhibits
 from abideflow.report.figures import DIAGONAL, GREY, PALETTE, panels, shared_legend
 from abideflow.report.html import folded, section
-from abideflow.report.tables import Cell
+from abideflow.report.tables import Cell, scored_cells
 from abideflow.report.text import (
     METRIC_TITLES,
     metric_heading,
@@ -82,11 +82,6 @@ def _figure(curve: Curve, models: list[ModelFacts], exhibits: Exhibits) -> Marku
 
 def _table(curve: Curve, labels: dict[str, str], exhibits: Exhibits) -> Markup:
     points, headline = curve.points, curve.scoring.target.headline
-
-    def cells(column: str, metric: str) -> list[Cell]:
-        figures = points[[column, f"{column}_low", f"{column}_high"]].to_numpy(float)
-        return [Cell(metric_text(metric, value), span(metric, *limits)) for value, *limits in figures]
-
     shown = pd.DataFrame(
         {
             "Model": [
@@ -94,8 +89,8 @@ def _table(curve: Curve, labels: dict[str, str], exhibits: Exhibits) -> Markup:
                 for name, failed in zip(points.model, points.failed_folds, strict=True)
             ],
             "Training subjects": [number(size, 0) for size in points.training_subjects],
-            **{metric_heading(metric): cells(metric, metric) for metric in curve.scoring.compared},
-            "Gain from all": cells("gain", headline),
+            **{metric_heading(metric): scored_cells(metric, points) for metric in curve.scoring.compared},
+            "Gain from all": scored_cells(headline, points, "gain"),
             "p": list(map(p_text, points.gain_p)),
         }
     )

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
 from abideflow.report.figures import INK, panels
-from abideflow.report.groups import group_name
 from abideflow.report.results import Results
 from abideflow.report.sections.biomarker_figures import SIGNIFICANT
+from abideflow.report.targets import group_name
 from abideflow.report.text import shortened
 
 MOST_MODELS, MOST_NETWORKS = 2, 30

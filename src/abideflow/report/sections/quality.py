@@ -6,11 +6,11 @@ from markupsafe import Markup
 
 from abideflow.data.problems import grouped, table_problems
 from abideflow.report.figures import BLUE, GROUP_COLOURS, panels, shared_legend
-from abideflow.report.groups import group_sizes
 from abideflow.report.html import folded, section, subsection
 from abideflow.report.results import Results
 from abideflow.report.sections.cohort import HEADINGS
 from abideflow.report.tables import Cell
+from abideflow.report.targets import group_sizes
 from abideflow.report.text import MISSING, counted, significant_digits, typical
 
 MOST_WARNINGS = 20

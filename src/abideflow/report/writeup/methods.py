@@ -19,7 +19,6 @@ from abideflow.evaluation.metrics import RESAMPLES
 from abideflow.evaluation.protocols import PROTOCOLS
 from abideflow.models.catalogue import CATALOGUE
 from abideflow.report.brain import NETWORK_COLOURS
-from abideflow.report.groups import groups_of
 from abideflow.report.results import Results
 from abideflow.report.sections.biomarkers import Biomarkers
 from abideflow.report.sections.choices import variants
@@ -40,11 +39,6 @@ DESCRIPTIONS = {
     "best": BEST,
     "best_demographics": f"{BEST}, and the weights varied linearly with age and sex",
     "best_adapted": f"{BEST}, and each site was centred, without labels, on its training and test scans",
-}
-METRICS = {
-    "two_groups": "the area under the ROC curve (AUC), accuracy, sensitivity and specificity",
-    "several_groups": "the mean area under the ROC curve (AUC) of each group against the rest, and balanced accuracy",
-    "number": "Pearson's r, R² and the mean absolute error",
 }
 UNTUNED = ("tangent", "pearson", "site_only", "confounds_only")
 ALWAYS_STATED = (
@@ -81,7 +75,7 @@ def _sample(results: Results, candidates: pd.DataFrame, people: pd.DataFrame) ->
     if len(kinds):
         reasons = "; ".join(f"{kind}: {count:,}" for kind, count in kinds.items())
         yield f"Of {counted(len(candidates), 'candidate scan')}, we excluded {kinds.sum():,} ({reasons})."
-    groups = groups_of(people, results.target)
+    groups = results.wording.groups(people)
     facts = [", ".join(f"{group.name}: {(people.label == group.label).sum():,}" for group in groups)]
     if not groups and results.target.column != "age":
         facts.append(f"{results.target.column} {spread(people.label)}")
@@ -275,7 +269,7 @@ def _statistics(results: Results) -> Iterator[str]:
     scores = results.scores(results.protocol)
     repeats = " and averaged over repeats" * bool(scores.repeats.max() > 1)
     yield (
-        f"We report {METRICS[results.target.kind]}, pooled over test folds{repeats}, with 95% percentile intervals "
+        f"We report {results.wording.metrics}, pooled over test folds{repeats}, with 95% percentile intervals "
         f"from {RESAMPLES:,} bootstrap resamples of the subjects."
     )
     yield f"Scores were tested against chance by shuffling the labels within site {cite(works.PERMUTATION)}."

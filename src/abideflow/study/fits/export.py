@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from abideflow.config.targets import TWO_GROUPS, Target
+from abideflow.config.targets import TWO_GROUPS
 from abideflow.errors import InputError
 from abideflow.evaluation.predictions import join_answers
 from abideflow.evaluation.trial import Trial, trial_split
@@ -26,6 +26,7 @@ from abideflow.models.inputs.loading import CohortFiles
 from abideflow.models.inputs.scans import Scans
 from abideflow.models.training.verdict import ADVICE, verdict
 from abideflow.report.model_card import model_card
+from abideflow.report.targets import wording_for
 from abideflow.study.fits.borrowed import Borrowed, pooled, read_borrowed
 from abideflow.study.fits.fitting import unfitted
 from abideflow.study.fits.recipe import Hardware, Recipe
@@ -103,7 +104,7 @@ def fit_for_export(
     exported = ExportedModel(
         final,
         trial.calibration(),
-        _group_names(cohort, target),
+        wording_for(target).names(cohort),
         described,
         source,
         target,
@@ -151,9 +152,3 @@ def _tested(
 
 def _unnamed(regions: int) -> dict[str, list[Any]]:
     return {"id": np.arange(1, regions + 1).tolist(), "header": [""] * regions}
-
-
-def _group_names(cohort: pd.DataFrame, target: Target) -> list[str]:
-    if target.kind != "two_groups":
-        return list(target.groups)
-    return [str(cohort.group[cohort.label == label].iloc[0]) for label in (0, 1)]

@@ -1,0 +1,108 @@
+"""How the report speaks of each kind of target."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import pandas as pd
+
+from abideflow.config.targets import Kind, Target
+
+
+class Group(NamedTuple):
+    label: int
+    name: str
+    counted_in: str  # the column of a saved table that holds its size
+
+
+def group_name(value: str) -> str:
+    """A bare code becomes 'group 2'."""
+    return f"group {value}" if value.isdigit() else value
+
+
+def group_sizes(groups: list[Group], labels: pd.Series) -> dict[str, int]:
+    return {group.counted_in: int((labels == group.label).sum()) for group in groups}
+
+
+@dataclass(frozen=True)
+class Wording(ABC):
+    target: Target
+
+    metrics: ClassVar[str]  # for the methods text
+    compared: ClassVar[str]  # the caption of the table of confounds
+
+    def names(self, cohort: pd.DataFrame) -> list[str]:
+        """Of the groups, by label. A number has none."""
+        return list(self.target.groups)
+
+    def groups(self, cohort: pd.DataFrame) -> list[Group]:
+        """In the order in which they are shown."""
+        return [
+            Group(at, group_name(name), f"subjects_of_{name}") for at, name in enumerate(self.names(cohort))
+        ]
+
+    @abstractmethod
+    def legend(self, groups: list[Group]) -> str:
+        """For the table of models."""
+
+    @abstractmethod
+    def effect(self, groups: list[Group]) -> tuple[str, str]:
+        """Where a connection with a positive effect is stronger, and what the effect is."""
+
+
+class TwoGroupWording(Wording):
+    metrics = "the area under the ROC curve (AUC), accuracy, sensitivity and specificity"
+    compared = "The groups, as counts or mean ± SD, compared by Fisher's exact test or Welch's t-test."
+
+    def names(self, cohort: pd.DataFrame) -> list[str]:
+        names = cohort["group" if "group" in cohort else "diagnosis"]
+        return [str(names[cohort.label == label].mode().get(0, label)) for label in (0, 1)]
+
+    def groups(self, cohort: pd.DataFrame) -> list[Group]:
+        controls, cases = map(group_name, self.names(cohort))
+        return [Group(1, cases, "positives"), Group(0, controls, "negatives")]
+
+    def legend(self, groups: list[Group]) -> str:
+        return f"Sensitivity is for {groups[0].name}; bold is the best accuracy and AUC."
+
+    def effect(self, groups: list[Group]) -> tuple[str, str]:
+        cases, controls = groups
+        return f"in {cases.name}", f"{cases.name} minus {controls.name}"
+
+
+class SeveralGroupWording(Wording):
+    metrics = "the mean area under the ROC curve (AUC) of each group against the rest, and balanced accuracy"
+    compared = "The groups, as counts or mean ± SD, with the p-value of any difference among them."
+
+    def legend(self, groups: list[Group]) -> str:
+        return (
+            "AUC is the mean of each group against the rest, and a guess has a balanced accuracy of "
+            f"{1 / len(groups):.1%}; bold is the best balanced accuracy and AUC."
+        )
+
+    def effect(self, groups: list[Group]) -> tuple[str, str]:
+        return "in that group", "that group minus the rest"
+
+
+class NumberWording(Wording):
+    metrics = "Pearson's r, R² and the mean absolute error"
+    compared = (
+        "The subjects, as counts or mean ± SD, with the p-value of each row's association with the target."
+    )
+
+    def legend(self, groups: list[Group]) -> str:
+        return f"MAE is the mean absolute error, in the units of {self.target.column}; bold is the best r and MAE."
+
+    def effect(self, groups: list[Group]) -> tuple[str, str]:
+        return f"with higher {self.target.column}", f"the change for one SD of {self.target.column}"
+
+
+WORDINGS: dict[Kind, type[Wording]] = {
+    "two_groups": TwoGroupWording,
+    "several_groups": SeveralGroupWording,
+    "number": NumberWording,
+}
+
+
+def wording_for(target: Target) -> Wording:
+    return WORDINGS[target.kind](target)
