@@ -1,10 +1,14 @@
-"""config/full.yaml against the stand-in for ABIDE's bucket: a dry run of all of it, and a part to the report."""
+"""config/full.yaml against the stand-in for ABIDE's bucket: a dry run of all of it, and a part to the report.
+
+config/abide2.yaml meets the same stand-in.
+"""
 
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from abideflow.data.simulate import abide2
@@ -27,8 +31,8 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("rehearsal")
 
 
-def rehearse(folder, *arguments):
-    command = [sys.executable, ROOT / "scripts/rehearse.py", ROOT / "config/full.yaml", folder, "--port=0"]
+def rehearse(folder, *arguments, shipped="full.yaml"):
+    command = [sys.executable, ROOT / "scripts/rehearse.py", ROOT / "config" / shipped, folder, "--port=0"]
     done = subprocess.run([*command, "--abide1=36", "--abide2=6", *arguments], capture_output=True, text=True)
     assert done.returncode == 0, (done.stdout + done.stderr)[-6000:]
     return done.stdout
@@ -53,3 +57,16 @@ def test_the_full_reproduction_reaches_its_report(folder):
     assert read_table(results / "tables/madct4d_figure5.tsv").network.all()
     page = (results / "report.html").read_text()
     assert all(text in page for text in ("Simulated data", "Figure 2", "Figure 5", "gradient times input"))
+
+
+def test_abide2_is_borrowed_under_cv_and_tested_without_being_trained_on(folder):
+    few = ("models=tangent", "atlases=aal", "folds=2")
+    rehearse(folder, "metrics", "--config", *few, shipped="abide2.yaml")
+    results = folder / "results/abide2"
+    predictions = read_table(results / "predictions.tsv").set_index(["protocol", "model"]).sort_index()
+    second = read_table(results / "external/cohort.tsv").query("included").participant_id
+    assert {*predictions.participant_id["external"]} == {*second} and len(second) > 3
+    assert not predictions.participant_id["cv"].isin(second).any()
+    for protocol, same in (("cv", False), ("external", True)):
+        borrowing, alone = (predictions.probability[protocol, name] for name in ("tangent", "tangent_alone"))
+        assert np.allclose(borrowing, alone) == same

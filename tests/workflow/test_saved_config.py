@@ -39,7 +39,8 @@ def test_a_labs_saved_config_says_what_held(tmp_path):
     (table := tmp_path / "people.tsv").write_text(
         "participant_id\tdiagnosis\tmean_fd\na\tASD\t0.1\nb\tTD\t0.2\n"
     )
-    config = saved(Plan({"participants": str(table), "series": "{subject}.tsv"}))
+    config = saved(plan := Plan({"participants": str(table), "series": "{subject}.tsv"}))
+    assert Plan(config).main.described() == plan.main.described()
     assert config["max_mean_fd"] == 0.5
     assert not config.keys() & {"pipeline", "strategy", "cohort", "mirror"}
 

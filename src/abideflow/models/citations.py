@@ -61,9 +61,11 @@ FBNETGEN = Citation(
 MVS_GCN = Citation(
     "MVS-GCN: A prior brain structure learning-guided multi-view graph convolution network for autism "
     "spectrum disorder diagnosis",
-    "Wen et al.",
+    "Wen, G. and Cao, P. and Bao, H. et al.",
     BIOMEDICINE,
     2022,
+    "142",
+    "105239",
 )
 RGTNET = Citation("Residual Graph Transformer for Autism Spectrum Disorder Prediction", "Wang et al.")
 GBT = Citation(

@@ -32,6 +32,8 @@ class Plan:
         self.results = f"results/{config.name}"
         self._borrowed = [(source, _survey_borrowed(source)) for source in config.borrow or ()]
         own = survey(config)
+        if config.own:  # The saved config states this default, and must then rerun nothing.
+            self.config = config = config.model_copy(update={"max_mean_fd": own.motion_limit})
         self.survey = replace(own, people=own.people + sum(each.people for _, each in self._borrowed))
         self.atlases = _cohort_atlases(config)
         self.required_atlases = [key for key in dict.fromkeys(self.atlases + config.require) if key != VOXELS]

@@ -50,7 +50,6 @@ def run_facts(plan: Plan) -> dict[str, Any]:
         "atlases": plan.atlases,
         "models": plan.config.models or plan.models,
         "protocols": plan.protocols,
-        "max_mean_fd": plan.survey.motion_limit if plan.config.own else plan.config.max_mean_fd,
     }
     return {
         "config": saved_config(plan.config) | filled,

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import traceback
+import warnings
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -59,7 +60,10 @@ def serve(requests: Connection) -> NoReturn:
             for module in (*ALWAYS, *modules):
                 _load(module)
             gc.freeze()  # Or collecting garbage would copy the pages that the forks share.
-            if not os.fork():
+            # Python 3.12 warns of the idle thread that PyArrow's allocator starts, which is safe to fork beside.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                child = os.fork()
+            if not child:
                 requests.close()
                 _run(reply, *job)
 
