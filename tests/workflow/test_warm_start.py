@@ -41,7 +41,7 @@ def test_a_job_that_does_not_reach_its_end_fails_alone(run, code):
 
 
 def test_a_job_is_forked_for_a_gpu_only_where_a_fork_can_start_one():
-    assert forks_have_gpus(("torch", "abideflow.models.m3asd.model")) == torch.cuda.is_available()
+    assert forks_have_gpus(("torch",)) == torch.cuda.is_available()
 
 
 def test_jobs_run_side_by_side(run, tmp_path):
