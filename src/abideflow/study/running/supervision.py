@@ -98,6 +98,7 @@ class Supervisor:
             if not self._lock:
                 print("Nothing to be done: the results are up to date.")
             print(success(self.plan, {job.rule.name for job in dag.jobs}, logs))
+        self._lock = None  # Left to the interpreter's end, some releases of filelock print a traceback.
 
     def _new_logs(self, folder: Path) -> list[Path]:
         if not self._lock:
