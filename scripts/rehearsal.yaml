@@ -1,6 +1,6 @@
-# The sizes of a rehearsal: tiny networks, for two epochs.
+# The sizes of a rehearsal: tiny networks, for two epochs, and one view in the sweeps of other settings.
 permutations: 19
-experiment_settings: {epochs: 2, tune: {learning_rate: [0.001]}}
+experiment_settings: {epochs: 2, thresholds: [0.2], tune: {learning_rate: [0.001]}}
 model_settings:
   m3asd: {epochs: 2, width: 4, super_nodes: 4, hidden: 8}
   madct4d_dfc: &connectivity {epochs: 2, clips: 2, clip_frames: 4, width: 8, layers: 1}
