@@ -48,6 +48,20 @@ def test_objective_matches_cvxpy(lambda1, lambda2, awkward, errors, solve):
     assert problem.objective(ours.z) == pytest.approx(problem.objective(reference.z), rel=1e-4)
 
 
+def test_a_sparse_view_with_little_smoothing_does_not_swing_for_long():
+    """Undamped it takes 58 rounds, and some of ABIDE's sparse views never settle."""
+    random = np.random.default_rng(2)
+    edges = random.random((40, 600)) < random.beta(0.3, 4, 600) * random.uniform(0.3, 2, (40, 1))
+    _, facts = LowRank(4, 0.01, lambda1_scaled=True).solve_class(edges.astype(np.int8))
+    assert facts["converged"] and facts["iterations"] < 35
+
+
+def test_a_solver_that_stops_short_says_so(monkeypatch, caplog):
+    monkeypatch.setattr("abideflow.connectivity.lowrank.by_edge.MOST_ITERATIONS", 1)
+    _, facts = LowRank(0.45).solve_class(views(24, 45))
+    assert not facts["converged"] and "stopped short" in caplog.text
+
+
 @pytest.mark.parametrize(("error_norm", "lambda1"), [("edges", 0.45), ("subjects", 0.6)])
 def test_both_solvers_give_one_subspace(error_norm, lambda1):
     edges, labels = views(24, 45), np.arange(24) % 2

@@ -86,7 +86,7 @@ def _grid(design: PlannedScores, scores: pd.DataFrame) -> Figure:
     titles = {"accuracy": "Accuracy (%), this run", "published_accuracy": "Accuracy (%), published"}
     titles = {key: title for key, title in titles.items() if scores[key].notna().any()}
     accuracies = scores[list(titles)]
-    titles |= {"auc": "AUC, this run", "zero": "Share of solutions with Z = 0 (%)"}
+    titles |= {"auc": "AUC, this run", "zero": "Solutions with Z = 0 (%)"}
     figure, axes = panels(len(titles), 2.7, 2 if len(titles) == 4 else 3)
     table = scores.pivot(index=down, columns=along)
     for panel, (key, title) in zip(axes, titles.items(), strict=True):

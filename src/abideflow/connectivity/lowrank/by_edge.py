@@ -16,6 +16,8 @@ from abideflow.connectivity.lowrank.problem import MOST_ITERATIONS, Problem, Sol
 # On ABIDE the objective is then about ten times nearer to its minimum than the gap says.
 TOLERANCE = 2e-3
 SWEEPS = 6
+# For this many rounds the gap may rise while all is well.
+SETTLING = 10
 
 
 class Edges(NamedTuple):
@@ -36,7 +38,7 @@ def solve_by_edge(problem: Problem, tolerance: float = TOLERANCE, start: Solutio
     smoothing = smoothing.clip(0)
     everyone_alike = np.full((count, 1), max(problem.gram.mean() / count, 0) ** 0.25)
     factor = modes.T @ (start.left * start.values**0.5 if start else everyone_alike)
-    floor, caution, previous = 0.1, 1.0, np.inf
+    floor, caution, previous, previous_gap = 0.1, 1.0, np.inf, np.inf
     for iteration in range(1, MOST_ITERATIONS + 1):
         gains, axes = _spectrum(_damped(factor, smoothing) @ factor.T, factor)
         edges = _solve_edges(x, modes @ axes, gains, lambda1, floor)
@@ -58,7 +60,10 @@ def solve_by_edge(problem: Problem, tolerance: float = TOLERANCE, start: Solutio
             floor, x = floor / 3, x.astype(float, copy=False)  # smaller errors need double precision
         # One t for all is no upper bound, so a step can be too long.
         smoothed = objective - errors + (quadratic + lambda1**2 * edges.slack.sum()) / 2
-        caution, previous = caution * (2 if smoothed > previous * (1 + 1e-6) else 1), smoothed
+        # Where it is so in a few directions alone, they swing to and fro, and only the gap shows it.
+        swings = iteration > SETTLING and gap > previous_gap and smoothed > previous * (1 - 1e-5)
+        caution *= 2 if swings or smoothed > previous * (1 + 1e-6) else 1
+        previous, previous_gap = smoothed, gap
         weight = caution * (edges.squares / edges.slack).sum() / edges.squares.sum()
         target, curvature = duals + weight * pulled, smoothing + weight
         # Directions in which the gradient outweighs the nuclear norm join U.

@@ -1,6 +1,5 @@
 """One view's subspace in each fold, from that fold's inner training scans alone."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +21,5 @@ def solve_view(
     table = pd.DataFrame(
         {"fold": fold, **facts} for fold, each in by_fold.items() for facts in each.solutions
     )
-    if not table.converged.all():
-        logging.getLogger(__name__).warning(
-            "The low-rank solver stopped short of its tolerance: see %s.", solutions
-        )
     save_subspaces(by_fold, subspaces)
     write_table(table, solutions)

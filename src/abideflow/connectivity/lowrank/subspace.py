@@ -1,6 +1,7 @@
 """The subspace that the classes' low-rank solutions span together. Projecting onto it needs no label."""
 
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,6 +78,8 @@ class LowRank:
         fast = solve_by_edge if pivots is None else solve_by_subject
         solve = fast if self.solver == "fast" else solve_with_cvxpy
         solution = solve(Problem(rows, gram, laplacian, lambda1, self.lambda2, self.error_norm))
+        if not solution.converged:
+            logging.getLogger(__name__).warning("The low-rank solver stopped short of its tolerance.")
         basis, values = solution.right.T, solution.values
         if not len(values):
             basis = self._first_growth(edges)[1]
