@@ -18,6 +18,7 @@ from sklearn.metrics import confusion_matrix, mean_absolute_error, roc_auc_score
 from abideflow.config.schema import parse_config
 from abideflow.files import read_table, write_json, write_text
 from abideflow.report.html import section
+from abideflow.report.sections.comparison import against_chance
 from abideflow.report.tables import latex_table
 
 GROUPS = {0: "=1+1", 1: "<script>$A_1$ & 50%"}
@@ -332,3 +333,19 @@ def test_a_long_latex_table_is_set_in_floats_that_fit_a_page():
     floats = latex_table(pd.DataFrame({"Row": range(100)}), "Long").split(r"\begin{table}")[1:]
     rows = [re.findall(r"^\d+", each, re.MULTILINE) for each in floats]
     assert max(map(len, rows)) <= 40 and [int(row) for each in rows for row in each] == list(range(100))
+
+
+@pytest.mark.parametrize(
+    ("refits", "p", "adjusted", "said"),
+    [
+        (19, 0.05, 0.5, "None of 19"),
+        (19, 0.1, 0.5, "could do"),
+        (0, 0.2, 0.5, "could do"),
+        (999, 0.001, 0.02, ""),
+    ],
+)
+def test_too_few_shuffles_are_not_taken_for_a_model_at_chance(refits, p, adjusted, said):
+    text = against_chance(
+        pd.Series({"refits": refits, "permutation_p": p, "permutation_p_holm": adjusted}, dtype=object)
+    )
+    assert said in text and bool(text) == bool(said)

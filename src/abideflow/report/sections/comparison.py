@@ -87,10 +87,7 @@ def _headline(results: Results) -> Markup:
     )
     if "r_within_site" in _metrics(results):
         text += f" Within sites the correlation is {metric_text('r', best.r_within_site)}."
-    if best.permutation_p_holm >= 0.05:
-        text += (
-            f" Labels shuffled within site could do as well (adjusted {p_phrase(best.permutation_p_holm)})."
-        )
+    text += against_chance(best)
     text += _against_reference(results)
     for name in [name for name in results.blind if name != leader][:1]:
         text += (
@@ -99,6 +96,19 @@ def _headline(results: Results) -> Markup:
             + f" reaches {metric_text(first, scores[first][name])}."
         )
     return text
+
+
+def against_chance(scores: pd.Series) -> str:
+    """Nothing if the model beats it."""
+    if not scores.permutation_p_holm >= 0.05:
+        return ""
+    adjusted = f"(adjusted {p_phrase(scores.permutation_p_holm)})"
+    if scores.refits and scores.permutation_p * (scores.refits + 1) < 1.5:
+        return (
+            f" None of {counted(scores.refits, 'shuffle')} of the labels did as well, but so few cannot show that it "
+            f"beats chance {adjusted}: raise the config's permutations."
+        )
+    return f" Labels shuffled within site could do as well {adjusted}."
 
 
 def _training_notes(results: Results) -> str:
