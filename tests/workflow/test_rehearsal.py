@@ -1,7 +1,4 @@
-"""config/full.yaml against the stand-in for ABIDE's bucket: a dry run of all of it, and a part to the report.
-
-config/abide2.yaml meets the same stand-in.
-"""
+"""The shipped configs against the stand-in for ABIDE's bucket, with only hosts, the device and sizes changed."""
 
 import re
 import subprocess
@@ -10,20 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 from abideflow.data.simulate import abide2
 from abideflow.files import read_json, read_table
+from abideflow.papers.experiments import EXPERIMENTS
 
 pytestmark = pytest.mark.xdist_group("rehearsal")
 ROOT = Path(__file__).parents[2]
-PART = (
-    *("models=best,madct4d", "protocols=cv", "folds=2", "permutations=0", "audit={in_report: false}"),
-    *(
-        "require=volumes,dosenbach160,schaefer100",
-        "atlases=aal",
-        "experiments=madct4d_figure2,madct4d_figure5",
-    ),
-)
 
 
 @pytest.fixture(scope="module")
@@ -47,16 +38,19 @@ def test_a_dry_run_states_the_fits_and_the_disk(folder):
 
 
 def test_the_full_reproduction_reaches_its_report(folder):
-    rehearse(folder, "--config", *PART)
+    rehearse(folder, "--config", "folds=2")
     results = folder / "results/full"
-    metrics = read_table(results / "metrics.tsv").set_index("model")
+    metrics = read_table(results / "metrics.tsv").query("protocol == 'cv'").set_index("model")
+    assert {*metrics.index} == {*yaml.safe_load((ROOT / "config/full.yaml").read_bytes())["models"]}
     assert metrics.simulated.all() and not metrics.failed_folds.any() and metrics.auc["best"] > 0.7
     assert read_json(results / "folds/madct4d/cv/0/0/details.json")["pretrained"]
     reasons = read_table(results / "backbone/scans.tsv").reason
     assert (reasons == "").sum() == 7 and (reasons != "").sum() == len(abide2.FAULTS)
     assert read_table(results / "tables/madct4d_figure5.tsv").network.all()
     page = (results / "report.html").read_text()
-    assert all(text in page for text in ("Simulated data", "Figure 2", "Figure 5", "gradient times input"))
+    assert "Simulated data" in page and "gradient times input" in page and "Not run." not in page
+    assert all(f'id="{name}"' in page for name in (*EXPERIMENTS, "audit"))
+    assert "fail" not in {*read_table(results / "audit/verdicts.tsv").verdict}
 
 
 def test_abide2_is_borrowed_under_cv_and_tested_without_being_trained_on(folder):
