@@ -16,17 +16,21 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit, log_softmax, logit, softmax
 
-from abideflow.config.targets import MOST_GROUPS, Kind, Target
+from abideflow.config.targets import KINDS, MOST_GROUPS, Kind, Target
 from abideflow.errors import InputError
 
 MOST_BANDS, LEAST_PER_BAND = 5, 10
 TINY = 1e-7
+VOTE_FLOOR = 10 * TINY  # keeps a vote finite when its members are certain or exact
 
 
 class Coding(ABC):
     kind: ClassVar[Kind]
     torch_loss: ClassVar[str]  # the function of torch.nn.functional that takes `outputs` and `wanted`
-    continuous: ClassVar[bool] = False
+
+    @property
+    def continuous(self) -> bool:
+        return KINDS[self.kind].continuous
 
     @property
     def unit(self) -> float:
@@ -95,7 +99,7 @@ class TwoGroups(Coding):
         return logit(estimates.clip(TINY, 1 - TINY))
 
     def vote(self, members: Any, votes: Any) -> Any:
-        return (members.sigmoid() * votes[:, None]).sum(1).logit(10 * TINY)
+        return (members.sigmoid() * votes[:, None]).sum(1).logit(VOTE_FLOOR)
 
     def probabilities(self, estimates: np.ndarray) -> np.ndarray:
         return np.hstack([1 - estimates, estimates])
@@ -129,7 +133,7 @@ class SeveralGroups(Coding):
         return logs - logs.mean(axis=-1, keepdims=True)
 
     def vote(self, members: Any, votes: Any) -> Any:
-        return (members.softmax(-1) * votes[:, None]).sum(1).clamp_min(10 * TINY).log()
+        return (members.softmax(-1) * votes[:, None]).sum(1).clamp_min(VOTE_FLOOR).log()
 
     def loss(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return -(log_softmax(outputs, axis=-1) * self.wanted(labels)).sum(axis=-1)
@@ -139,7 +143,6 @@ class SeveralGroups(Coding):
 class Number(Coding):
     kind = "number"
     torch_loss = "mse_loss"
-    continuous = True
 
     mean: float = 0.0
     spread: float = 1.0
@@ -176,7 +179,7 @@ class Number(Coding):
 
     def merits(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Its precision."""
-        return 1 / (self.loss(outputs[..., 0], labels).mean(axis=-1) + 10 * TINY)
+        return 1 / (self.loss(outputs[..., 0], labels).mean(axis=-1) + VOTE_FLOOR)
 
     def loss(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return (outputs - self.wanted(labels)) ** 2

@@ -12,7 +12,7 @@ from abideflow.files import read_table
 from abideflow.papers.page import ExperimentPage
 from abideflow.papers.planned import Heading
 from abideflow.report.tables import Cell
-from abideflow.report.text import number
+from abideflow.report.text import number, plus_minus
 
 FOLD_COLUMNS = (
     "N",
@@ -24,10 +24,6 @@ FOLD_COLUMNS = (
     "IQ",
     "Eyes open/closed/unknown",
 )
-
-
-def _spread(mean: float, sd: float, digits: int) -> str:
-    return number(mean, digits) + ("" if pd.isna(sd) else f" ± {number(sd, digits)}")
 
 
 def _beside(ours: object, published: object) -> Cell:
@@ -49,7 +45,7 @@ def sites(heading: Heading, cohort: Path, table: Path, section: Path) -> None:
             data.append({"site": site, "label": label, **kept, "published_subjects": count})
             row[name] = _beside(facts["subjects"], count)
             row[f"{name}, M/F"] = f"{facts['sex_M']}/{facts['sex_F']}"
-            row[f"{name}, age"] = _spread(facts["age_mean"], facts["age_sd"], 1)
+            row[f"{name}, age"] = plus_minus(facts["age_mean"], facts["age_sd"], 1)
         shown.append(row)
     caption = f"{heading.title}. Age is in years, as mean ± SD."
     page.write(
@@ -75,8 +71,8 @@ def folds(heading: Heading, cohort: Path, answers: Path, table: Path, section: P
     ours = [
         (
             *(fold.fold, fold.subjects, f"{fold.positives}/{fold.subjects - fold.positives}", fold.sites),
-            *(f"{fold.sex_M}/{fold.sex_F}", _spread(fold.age_mean, fold.age_sd, 1)),
-            *(fold.fiq_known, _spread(fold.fiq_mean, fold.fiq_sd, 0)),
+            *(f"{fold.sex_M}/{fold.sex_F}", plus_minus(fold.age_mean, fold.age_sd, 1)),
+            *(fold.fiq_known, plus_minus(fold.fiq_mean, fold.fiq_sd, 0)),
             f"{fold.eyes_open}/{fold.eyes_closed}/{fold.subjects - fold.eyes_open - fold.eyes_closed}",
         )
         for fold in data.itertuples()

@@ -23,9 +23,8 @@ def draw(design: PlannedScores, scores: pd.DataFrame) -> tuple[Figure, str]:
 
 
 def _points(scores: pd.DataFrame, metric: str, prefix: str = "") -> tuple[pd.Series, pd.Series]:
-    return scores[prefix + metric] * metric_scale(metric), scores[f"{prefix}{metric}_sd"].fillna(
-        0
-    ) * metric_scale(metric)
+    scale = metric_scale(metric)
+    return scores[prefix + metric] * scale, scores[f"{prefix}{metric}_sd"].fillna(0) * scale
 
 
 def _row_name(columns: list[str], row: pd.Series) -> str:

@@ -89,6 +89,10 @@ def shortened(name: str) -> str:
     return name if len(name) <= 31 else f"{name[:20]}…{name[-10:]}"
 
 
+def plus_minus(mean: float, sd: float, digits: int) -> str:
+    return number(mean, digits) + ("" if pd.isna(sd) else f" ± {number(sd, digits)}")
+
+
 def spread(values: pd.Series) -> str:
     """Mean ± SD of values in unknown units."""
     digits = significant_digits(values.std())

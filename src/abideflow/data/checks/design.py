@@ -24,8 +24,8 @@ def check_size(
         return [Problem("empty cohort", "Nobody is left in the cohort", excluded.strip())]
     if not labelled:
         return []
-    classes, one = target.class_of(scans.label.to_numpy(float, na_value=np.nan)), len(target.classes) == 1
-    if one and scans.label.nunique() == 1:
+    classes = target.class_of(scans.label.to_numpy(float, na_value=np.nan))
+    if target.continuous and scans.label.nunique() == 1:
         detail = f"{target.column} is {scans.label.dropna().iloc[0]:g} for everybody"
         return [Problem("constant target", detail, f"Choose a `target` that varies.{excluded}")]
     members = [classes == place for place in range(len(target.classes))]
@@ -43,7 +43,8 @@ def check_size(
             f", but relatives and scans that look alike share a fold, which leaves {min(units)} to deal out"
         )
         remedy += " Leave `family` empty for someone without relatives in the cohort."
-    detail = f"The cohort has {sizes}: {'that' if one else 'a class'} is too small for {folds} folds"
+    short = "that" if target.continuous else "a class"
+    detail = f"The cohort has {sizes}: {short} is too small for {folds} folds"
     return [Problem("small group", detail, remedy + excluded)]
 
 

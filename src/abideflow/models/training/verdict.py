@@ -22,11 +22,8 @@ def verdict(model: Model, estimates: np.ndarray) -> str:
         return "diverged"
     # A model of the site alone rightly gives one score to a site.
     on_images = model.needs.series or model.needs.voxels
-    if (
-        not on_images
-        or len(estimates) < 3
-        or np.ptp(estimates, axis=0).max() >= LEAST_SPREAD * model.coding.unit
-    ):
+    least = LEAST_SPREAD * model.coding.unit
+    if not on_images or len(estimates) < 3 or np.ptp(estimates, axis=0).max() >= least:
         return "ok"
     exploded = any(epoch["train_loss"] > EXPLODED for epoch in details.get("history", ()))
     return "collapsed" if exploded else "no signal"

@@ -15,11 +15,10 @@ from abideflow.evaluation.confounds.tested import CATEGORIES, describe, describe
 from abideflow.evaluation.protocols import PROTOCOLS
 from abideflow.report.html import folded, section, subsection
 from abideflow.report.results import Results
-from abideflow.report.sections.links import not_tested, shared_folds
+from abideflow.report.sections.links import MOST_LISTED, not_tested, shared_folds
 from abideflow.report.targets import group_sizes
-from abideflow.report.text import MISSING, counted, number, p_text, spread
+from abideflow.report.text import MISSING, counted, p_text, plus_minus, spread
 
-MOST_LISTED = 300
 HEADINGS = {
     "sex": "Male / female",
     "age": "Age (years)",
@@ -98,7 +97,7 @@ def _confound_columns(described: pd.DataFrame, further: Sequence[str] = ()) -> d
         else:
             counts, digits = described[f"{column}_known"].to_numpy(), DIGITS.get(column, 2)
             texts = [
-                number(mean, digits) + ("" if pd.isna(sd) else f" ± {number(sd, digits)}")
+                plus_minus(mean, sd, digits)
                 for mean, sd in described[[f"{column}_mean", f"{column}_sd"]].to_numpy()
             ]
         if counts.any():
